@@ -1,0 +1,28 @@
+"""Fast clustering of attributed graphs, with one relation or several."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastgc import datasets, metrics, ops
+    from fastgc.graph import Graph
+    from fastgc.io import read
+    from fastgc.models import BTGF, SCGC
+
+__version__ = "0.1.0"
+__all__ = ["BTGF", "SCGC", "Graph", "datasets", "metrics", "ops", "read"]
+
+# Names load on first use, because torch and Numba take a second to import.
+_HOMES = {"BTGF": "models", "SCGC": "models", "Graph": "graph", "read": "io"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"fastgc.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"fastgc.{name}")
+    raise AttributeError(f"module 'fastgc' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

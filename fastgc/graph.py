@@ -1,0 +1,195 @@
+"""The one checked, canonical form of every input."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from fastgc.matrices import Matrix, as_matrix, check_finite, float_type, is_edge_index
+from fastgc.relation import Relation, edge_matrix
+
+# Below this share of non-zero values, sparse products beat dense ones.
+_SPARSE_SHARE = 0.15
+_NEIGHBORS = 10
+
+
+class Graph:
+    """An undirected graph with one relation or several, and optional node features.
+
+    A one-way edge counts both ways, and the larger weight wins. Self loops are replaced by the
+    one that the formulas add. The graph keeps its own read-only copy of the input.
+
+    Args:
+        adjacency: A square matrix (SciPy, NumPy or torch), an `edge_index` tensor, a list of
+            them, or `{name: matrix}`. None links each node to its 10 nearest in `features`.
+        features: A dense or sparse matrix with one row for each node, or None.
+        node_names: One distinct name for each node. By default they are numbered from 0.
+        labels: True classes, for `fastgc.metrics` alone. A negative number means unlabelled.
+    """
+
+    def __init__(
+        self, adjacency: Any, features: Any = None, *, node_names: Any = None, labels: Any = None
+    ) -> None:
+        self._features = None if features is None else _own_features(features)
+        if adjacency is None:
+            adjacency = {"neighbors": _nearest_neighbors(self._features)}
+        self._relations = _own_relations(adjacency, self._features)
+        if self._features is not None and self._features.shape[0] != self.n_nodes:
+            raise ValueError(
+                f"features has {self._features.shape[0]} rows, but the graph has "
+                f"{self.n_nodes} nodes. Give one row for each node, in the same order."
+            )
+        self._labels = self._one_per_node(labels, "labels")
+        self._node_names = self._one_per_node(node_names, "node_names")
+        if self._node_names is not None:
+            _check_distinct(self._node_names)
+
+    @classmethod
+    def from_edges(
+        cls,
+        source: Any,
+        target: Any,
+        weights: Any = None,
+        features: Any = None,
+        *,
+        n_nodes: int | None = None,
+        node_names: Any = None,
+        labels: Any = None,
+    ) -> "Graph":
+        """Build a graph from the ends of its edges, which are numbered from 0.
+
+        Repeated edges add up if they have weights, and are one edge if not. `n_nodes` defaults
+        to the rows of `features` or the number of names, or else to the highest end plus one.
+        """
+        if n_nodes is None and features is not None:
+            n_nodes = as_matrix(features, "features").shape[0]
+        if n_nodes is None and node_names is not None:
+            n_nodes = len(node_names)
+        matrix = edge_matrix(source, target, weights, n_nodes)
+        return cls(matrix, features, node_names=node_names, labels=labels)
+
+    @property
+    def relations(self) -> Mapping[str, Relation]:
+        """The relations by name, in the order given."""
+        return MappingProxyType(self._relations)
+
+    @property
+    def features(self) -> "Matrix | None":
+        """The features: CSR if most are zero and dense if not, however they were given."""
+        return self._features
+
+    @property
+    def node_names(self) -> np.ndarray:
+        return np.arange(self.n_nodes) if self._node_names is None else self._node_names
+
+    @property
+    def labels(self) -> np.ndarray | None:
+        """True classes, where the input has them. No fit reads them."""
+        return self._labels
+
+    @property
+    def n_nodes(self) -> int:
+        return next(iter(self._relations.values())).n_nodes
+
+    @property
+    def n_features(self) -> int:
+        return 0 if self._features is None else self._features.shape[1]
+
+    def __repr__(self) -> str:
+        edges = ", ".join(f"{name}: {each.n_edges:,}" for name, each in self._relations.items())
+        return f"Graph({self.n_nodes:,} nodes, {self.n_features:,} features, edges {{{edges}}})"
+
+    def _one_per_node(self, values: Any, name: str) -> np.ndarray | None:
+        if values is None:
+            return None
+        array = np.array(values.cpu().numpy() if isinstance(values, torch.Tensor) else values)
+        if array.shape != (self.n_nodes,):
+            raise ValueError(
+                f"{name} has shape {array.shape}, but the graph has {self.n_nodes} nodes. "
+                "Give one value for each node."
+            )
+        array.flags.writeable = False
+        return array
+
+
+def _name_relations(adjacency: Any) -> dict[str, Any]:
+    if isinstance(adjacency, Mapping):
+        return {str(name): matrix for name, matrix in adjacency.items()}
+    # A list of rows is one matrix, and a list of matrices is several relations.
+    if isinstance(adjacency, list | tuple) and all(map(_is_matrix, adjacency[:1])):
+        return {f"relation_{number}": matrix for number, matrix in enumerate(adjacency)}
+    return {"edges": adjacency}
+
+
+def _is_matrix(value: Any) -> bool:
+    return isinstance(value, Relation) or np.ndim(value) == 2
+
+
+def _own_relations(adjacency: Any, features: "Matrix | None") -> dict[str, Relation]:
+    given = _name_relations(adjacency)
+    if not given:
+        raise ValueError("adjacency holds no relation. Give at least one matrix.")
+    relations = {}
+    for name, matrix in given.items():
+        if is_edge_index(matrix):
+            n_nodes = _count_nodes(given, features)
+            matrix = edge_matrix(matrix[0], matrix[1], None, n_nodes)
+        label = "adjacency" if name == "edges" else f"relation {name!r}"
+        prepared = isinstance(matrix, Relation)
+        relations[name] = matrix if prepared else Relation.from_matrix(matrix, label)
+    sizes = {name: relation.n_nodes for name, relation in relations.items()}
+    if len(set(sizes.values())) > 1:
+        raise ValueError(f"All relations must cover the same nodes, but their sizes are {sizes}.")
+    if 0 in sizes.values():
+        raise ValueError("The graph has no nodes. Give an adjacency with at least one row.")
+    return relations
+
+
+def _count_nodes(given: dict[str, Any], features: "Matrix | None") -> int:
+    """The size of the graph, which a list of edges does not state."""
+    if features is not None:
+        return features.shape[0]
+    listed = [each for each in given.values() if is_edge_index(each) and each.numel()]
+    return max((int(edges.max()) + 1 for edges in listed), default=0)
+
+
+def _own_features(features: Any) -> Matrix:
+    matrix = as_matrix(features, "features")
+    rows, columns = matrix.shape
+    if columns == 0:
+        raise ValueError("features has no columns. Pass None for a graph without features.")
+    dtype = float_type(matrix.dtype)
+    if isinstance(matrix, np.ndarray):
+        sparse = np.count_nonzero(matrix) < _SPARSE_SHARE * rows * columns
+        own = sp.csr_array(matrix, dtype=dtype) if sparse else np.array(matrix, dtype, order="C")
+    else:
+        own = matrix.astype(dtype)
+        own.sum_duplicates()
+        own.eliminate_zeros()
+        own = own if own.nnz < _SPARSE_SHARE * rows * columns else own.toarray()
+    check_finite(own, "features", "Fill in or drop the missing values.")
+    for array in [own] if isinstance(own, np.ndarray) else [own.data, own.indices, own.indptr]:
+        array.flags.writeable = False
+    return own
+
+
+def _nearest_neighbors(features: "Matrix | None") -> sp.csr_array:
+    if features is None:
+        raise ValueError("A graph needs an adjacency, features or both, but both are None.")
+    n_nodes = features.shape[0]
+    if n_nodes < 2:
+        return sp.csr_array((n_nodes, n_nodes))
+    from sklearn.neighbors import kneighbors_graph  # Slow to import, and seldom needed.
+
+    return kneighbors_graph(features, min(_NEIGHBORS, n_nodes - 1))
+
+
+def _check_distinct(names: np.ndarray) -> None:
+    listed = names.tolist()
+    if len(set(listed)) < len(listed):
+        first_places = {name: place for place, name in reversed(list(enumerate(listed)))}
+        repeated = next(name for place, name in enumerate(listed) if first_places[name] != place)
+        raise ValueError(f"node_names has {repeated!r} twice. Give each node its own name.")

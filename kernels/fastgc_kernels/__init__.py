@@ -1,0 +1,1 @@
+"""Kernels of fastgc: functions on arrays, one package for each backend."""
