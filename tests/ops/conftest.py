@@ -1,0 +1,24 @@
+"""Where the operations run, and in which precision."""
+
+import pytest
+import torch
+
+from tests.support import Backend
+
+
+@pytest.fixture(scope="session", params=[Backend("cpu", "cpu")], ids=lambda each: each.name)
+def ops(request):
+    """The operations on one backend. Another parameter here runs every test on another."""
+    return request.param
+
+
+@pytest.fixture(params=[torch.float64, torch.float32], ids=["float64", "float32"])
+def dtype(request):
+    return request.param
+
+
+@pytest.fixture
+def set_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
