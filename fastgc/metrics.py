@@ -1,0 +1,156 @@
+"""Scores of a clustering: against true classes, or against the graph alone.
+
+A node whose true class is a negative number, None or NaN is unlabelled, and is left out.
+scikit-learn and torch load on first use, because most callers need only one of them.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from fastgc.relation import Relation
+
+__all__ = ["accuracy", "ari", "conductance", "count_labelled", "f1", "modularity", "nmi", "scores"]
+
+_BLOCK_ENTRIES = 1 << 20
+
+
+def accuracy(labels_true: Any, labels_pred: Any) -> float:
+    """The share of nodes placed correctly, under the best pairing of clusters with classes."""
+    return _matched_scores(*_labelled(labels_true, labels_pred))[0]
+
+
+def f1(labels_true: Any, labels_pred: Any) -> float:
+    """The mean F1 over classes, paired as in `accuracy`. A class with no cluster scores 0."""
+    return _matched_scores(*_labelled(labels_true, labels_pred))[1]
+
+
+def nmi(labels_true: Any, labels_pred: Any) -> float:
+    """Mutual information, divided by the arithmetic mean of the two entropies."""
+    from sklearn.metrics import normalized_mutual_info_score
+
+    return float(normalized_mutual_info_score(*_labelled(labels_true, labels_pred)))
+
+
+def ari(labels_true: Any, labels_pred: Any) -> float:
+    """The adjusted Rand index: 1 for equal partitions, and about 0 for unrelated ones."""
+    from sklearn.metrics import adjusted_rand_score
+
+    return float(adjusted_rand_score(*_labelled(labels_true, labels_pred)))
+
+
+def scores(labels_true: Any, labels_pred: Any) -> dict[str, float]:
+    """All four scores as fractions, under the keys "acc", "nmi", "ari" and "f1"."""
+    pair = _labelled(labels_true, labels_pred)
+    matched_share, macro_f1 = _matched_scores(*pair)
+    return {"acc": matched_share, "nmi": nmi(*pair), "ari": ari(*pair), "f1": macro_f1}
+
+
+def count_labelled(labels_true: Any) -> int:
+    """How many nodes have a true class, and so count towards the scores."""
+    return int(np.count_nonzero(_codes(labels_true, "labels_true") >= 0))
+
+
+def modularity(graph: Any, labels: Any) -> float:
+    """Newman's modularity, averaged over relations. Higher is better.
+
+    `graph` is a `Graph` or any adjacency. Weights count, and self loops do not.
+    """
+    each_relation = [
+        (inside / total - (volume / total) ** 2).sum() if total else 0.0
+        for inside, volume, total in _cluster_weights(graph, labels)
+    ]
+    return float(np.mean(each_relation))
+
+
+def conductance(graph: Any, labels: Any) -> float:
+    """The mean over clusters of cut / min(volume, volume of the rest). Lower is better.
+
+    Clusters without edges are left out. Several relations give the mean of their scores.
+    """
+    each_relation = []
+    for inside, volume, total in _cluster_weights(graph, labels):
+        smaller_side = np.minimum(volume, total - volume)
+        defined = smaller_side > 1e-12 * total  # The rest may be empty but for rounding.
+        ratios = (volume - inside)[defined] / smaller_side[defined]
+        each_relation.append(ratios.clip(0, 1).mean() if ratios.size else 0.0)
+    return float(np.mean(each_relation))
+
+
+def _codes(labels: Any, name: str) -> np.ndarray:
+    """Number the distinct labels from 0, with -1 for the unlabelled."""
+    values = np.asarray(labels.cpu() if hasattr(labels, "cpu") else labels)
+    if values.ndim != 1:
+        raise ValueError(f"{name} must hold one label for each node, but has shape {values.shape}.")
+    if values.dtype.kind in "biuf":
+        known = values >= 0
+        codes = np.full(len(values), -1)
+        codes[known] = np.unique(values[known], return_inverse=True)[1]
+        return codes
+    numbers: dict[Any, int] = {}
+    items = np.asarray(labels, dtype=object)  # As text, a NaN among names would become "nan".
+    return np.array(
+        [numbers.setdefault(item, len(numbers)) if _is_label(item) else -1 for item in items], int
+    )
+
+
+def _is_label(item: Any) -> bool:
+    return bool(item >= 0) if isinstance(item, int | float | np.number) else item is not None
+
+
+def _labelled(labels_true: Any, labels_pred: Any) -> tuple[np.ndarray, np.ndarray]:
+    true, predicted = _codes(labels_true, "labels_true"), _codes(labels_pred, "labels_pred")
+    if len(true) != len(predicted):
+        raise ValueError(
+            f"labels_true has {len(true)} labels, but labels_pred has {len(predicted)}. "
+            "Give one of each for every node."
+        )
+    known = true >= 0
+    if not known.any():
+        raise ValueError("labels_true has no labelled node. Use modularity or conductance.")
+    # Nodes with no prediction form one more cluster: dropping them would flatter the scores.
+    return true[known], predicted[known] + 1
+
+
+def _matched_scores(true: np.ndarray, predicted: np.ndarray) -> tuple[float, float]:
+    """Accuracy and macro F1 after the Hungarian matching."""
+    from scipy.optimize import linear_sum_assignment
+    from sklearn.metrics.cluster import contingency_matrix
+
+    counts = contingency_matrix(true, predicted)
+    pair_f1 = 2 * counts / (counts.sum(axis=1, keepdims=True) + counts.sum(axis=0))
+    # F1 only breaks ties, so that renumbering the clusters cannot change the result.
+    pairs = linear_sum_assignment(counts + pair_f1 / (len(counts) + 1), maximize=True)
+    return float(counts[pairs].sum() / len(true)), float(pair_f1[pairs].sum() / len(counts))
+
+
+def _cluster_weights(graph: Any, labels: Any) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+    """For each relation: every cluster's inner weight and volume, and the whole volume."""
+    from fastgc.graph import Graph
+
+    graph = graph if isinstance(graph, Graph) else Graph(graph)
+    clusters = _codes(labels, "labels") + 1  # Bin 0 gathers the nodes that are in no cluster.
+    if len(clusters) != graph.n_nodes:
+        raise ValueError(
+            f"labels has {len(clusters)} values, but the graph has {graph.n_nodes} nodes. "
+            "Give one for each node."
+        )
+    for relation in graph.relations.values():
+        volume = np.bincount(clusters, relation.degrees)
+        yield _inner_weights(relation, clusters)[1:], volume[1:], float(volume.sum())
+
+
+def _inner_weights(relation: "Relation", clusters: np.ndarray) -> np.ndarray:
+    """The weight of the entries inside each cluster, in blocks of rows to keep memory small."""
+    inside = np.zeros(clusters.max() + 1)
+    indptr = relation.indptr
+    starts = np.searchsorted(indptr, np.arange(0, indptr[-1], _BLOCK_ENTRIES)).tolist()
+    for start, stop in zip(starts, [*starts[1:], relation.n_nodes], strict=False):
+        entries = slice(indptr[start], indptr[stop])
+        own = np.repeat(clusters[start:stop], np.diff(indptr[start : stop + 1]))
+        same = own == clusters[relation.indices[entries]]
+        weights = None if relation.weights is None else relation.weights[entries][same]
+        inside += np.bincount(own[same], weights, len(inside))
+    return inside
