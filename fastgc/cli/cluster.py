@@ -1,0 +1,41 @@
+"""`fastgc cluster`."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fastgc.cli.job import Job
+from fastgc.cli.options import job_options, reader_options
+from fastgc.io.reader import check_inputs, read
+
+
+@click.command()
+@click.argument("path", metavar="INPUT", type=click.Path(path_type=Path))
+@click.option(
+    "-k",
+    "--clusters",
+    "n_clusters",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The number of clusters. Required, unless --preset gives it.",
+)
+@job_options
+@reader_options
+def cluster(path: Path, features: Path | None, **options: Any) -> None:
+    """Cluster the graph in a file.
+
+    INPUT is an edge list (CSV, TSV or whitespace), a MATLAB file or fastgc's npz.
+    A COLUMN is a name, or a number from 1.
+
+    \b
+    Example:
+      fastgc cluster edges.csv --features nodes.csv -k 7 -o labels.csv
+    """
+    job = Job(**{field.name: options.pop(field.name) for field in fields(Job)})
+    if job.n_clusters is None and job.preset is None:
+        raise click.UsageError("Give the number of clusters, such as -k 7.")
+    check_inputs(path, features)
+    inputs = [path] if features is None else [path, features]
+    job.run(lambda: read(path, features, **options), inputs, options["relations"])

@@ -1,0 +1,135 @@
+import itertools
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from fastgc.cli import main
+
+TEAMS = [[f"{team}{number}" for number in range(8)] for team in "ab"]
+PAIRS = [pair for team in TEAMS for pair in itertools.combinations(team, 2)] + [("a0", "b0")]
+NODES = [name for pair in zip(*TEAMS, strict=True) for name in pair]
+CLUSTER = ["cluster", "edges.csv", "--features", "nodes.csv", "-k", "2", "--epochs", "3"]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("edges.csv").write_text("source,target\n" + "".join(f"{a},{b}\n" for a, b in PAIRS))
+    rows = (f"{name},{name[0]},{int(name[1]) / 10},{name[0]}\n" for name in NODES)
+    Path("nodes.csv").write_text("id,team,rank,label\n" + "".join(rows))
+    return lambda *arguments: CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+def row(text, heading):
+    return re.search(rf"^{re.escape(heading)} +(.*)$", text, re.MULTILINE)[1]
+
+
+def write_two_relations():
+    rows = [f"{a},{b},[bold]x" for a, b in PAIRS[::2]] + [f"{a},{b},y" for a, b in PAIRS[1::2]]
+    Path("edges.csv").write_text("\n".join(["source,target,relation", *rows]))
+
+
+def test_cluster_writes_the_nodes_in_order_and_sums_up(run):
+    result = run(*CLUSTER, "-o", "out.csv")
+    header, *lines = Path("out.csv").read_text().splitlines()
+    names, clusters = zip(*(line.split(",") for line in lines), strict=True)
+    assert (header, list(names)) == ("node,cluster", NODES)
+    assert "".join(clusters) in ("01" * 8, "10" * 8)
+    assert row(result.stdout, "Graph") == "16 nodes, 3 features"
+    assert row(result.stdout, "Relations") == "edges (57 edges)"
+    assert row(result.stdout, "Method") == "scgc, variant stable, seed 0"
+    assert row(result.stdout, "Cluster sizes") == "8  8"
+    assert row(result.stdout, "Structure") == "modularity 0.482  conductance 0.018"
+    assert row(result.stdout, "Scores (%)") == "ACC 100.0  NMI 100.0  ARI 100.0  F1 100.0"
+    assert (result.exit_code, result.stderr) == (0, "")
+
+
+def test_no_file_is_written_unless_asked_for(run):
+    result = run("cluster", "edges.csv", "-k", "2", "--epochs", "3")
+    assert "-o labels.csv" in row(result.stdout, "Output")
+    assert "ACC" not in result.stdout
+    assert sorted(os.listdir()) == ["edges.csv", "nodes.csv"]
+
+
+def test_a_dash_sends_the_csv_to_stdout_and_the_summary_to_stderr(run):
+    result = run(*CLUSTER, "-o", "-")
+    assert [line.split(",")[0] for line in result.stdout.splitlines()] == ["node", *NODES]
+    assert "ACC 100.0" in result.stderr
+
+
+def test_several_relations_default_to_btgf_and_names_are_not_markup(run):
+    write_two_relations()
+    result = run(*CLUSTER, "--variant", "printed", "--seed", "4")
+    assert row(result.stdout, "Method") == "btgf, variant printed, seed 4"
+    assert row(result.stdout, "Relations") == "[bold]x (29 edges), y (28 edges)"
+
+
+def test_relations_are_chosen(run):
+    write_two_relations()
+    result = run(*CLUSTER, "--relations", "y")
+    assert row(result.stdout, "Relations") == "y (28 edges)"
+    assert "left out by choice: '[bold]x'" in result.stdout
+
+
+def test_a_preset_gives_the_number_of_clusters(run):
+    result = run("cluster", "edges.csv", "--features", "nodes.csv", "--preset=bat", "--epochs=2")
+    assert row(result.stdout, "Method") == "scgc, variant released, preset bat, seed 0"
+    assert len(row(result.stdout, "Cluster sizes").split()) == 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("absent.csv -k 2", "absent.csv does not exist"),
+        ("edges.csv -k 2 --features absent.csv", "absent.csv does not exist"),
+        ("edges.csv", "-k 7"),
+        ("edges.csv -k 0", "0 is not in the range"),
+        ("edges.csv -k 2 --method other", "'other' is not one of"),
+        ("edges.csv -k 2 -o absent/out.csv", "absent does not exist"),
+        ("edges.csv -k 2 -o ./edges.csv", "is an input"),
+        ("edges.csv -k 2 --relations x", "no relation 'x'"),
+        ("edges.csv -k 2 --labels y", "--labels applies only to"),
+        ("edges.csv -k 17", "17"),
+    ],
+)
+def test_bad_input_gets_one_line_and_writes_nothing(run, arguments, message):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = run("cluster", "-o", "out.csv", *arguments.split())
+    assert result.exit_code != 0
+    assert (result.stdout, result.stderr.count("\n")) == ("", 1)
+    assert message in result.stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("arguments", ["--help", "cluster --help", "cluster absent.npz -k 2"])
+def test_help_and_early_errors_import_no_numerical_library(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "fastgc", *arguments.split()]
+    imports = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+    loaded = set(re.findall(r"\| +(\w+)", imports))
+    assert "click" in loaded
+    assert not loaded & {"numba", "numpy", "polars", "scipy", "sklearn", "torch"}
+
+
+def test_demo_finds_the_digits(run):
+    summary = run("demo", "--epochs", "5").stdout
+    assert row(summary, "Graph") == "1,797 nodes, 64 features"
+    assert float(re.search(r"ACC (\S+)", summary)[1]) > 60
+
+
+def test_info_gives_the_backend_and_the_reason(run):
+    from fastgc.backends import choose_device, thread_count
+
+    summary, choice = run("info", "--device", "cpu").stdout, choose_device("cpu")
+    assert row(summary, "Threads") == str(thread_count())
+    assert (row(summary, "Backend"), row(summary, "Reason")) == (choice.backend, choice.reason)
+
+
+def test_acm_leaves_out_its_union_and_its_complete_relation(run, shared_data):
+    summary = run("cluster", str(shared_data / "files/ACM3025.mat"), "-k3", "--epochs=1").stdout
+    assert re.findall(r"P.P", row(summary, "Relations")) == ["PAP", "PLP"]
+    assert re.findall(r"P.P", row(summary, "Left out")) == ["PMP", "PTP"]
