@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
+from fastgc.derived import Derives
 from fastgc.matrices import Matrix, as_matrix, check_finite, float_type, is_edge_index
 from fastgc.relation import Relation, edge_matrix
 
@@ -16,7 +17,7 @@ _SPARSE_SHARE = 0.15
 _NEIGHBORS = 10
 
 
-class Graph:
+class Graph(Derives):
     """An undirected graph with one relation or several, and optional node features.
 
     A one-way edge counts both ways, and the larger weight wins. Self loops are replaced by the

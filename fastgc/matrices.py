@@ -93,8 +93,7 @@ def _check_indices(indices: np.ndarray, size: int, name: str) -> None:
     if indices.size and indices.view(f"u{indices.itemsize}").max() >= size:
         bad = indices[(indices < 0) | (indices >= size)][0]
         raise ValueError(
-            f"{name} has the index {bad}, outside 0 to {size - 1}. "
-            "Correct the index or the shape."
+            f"{name} has the index {bad}, outside 0 to {size - 1}. Correct the index or the shape."
         )
 
 

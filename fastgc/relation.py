@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from fastgc.derived import Derives
 from fastgc.matrices import as_matrix, as_numbers, check_finite, describe_first, float_type
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Relation:
+class Relation(Derives):
     """Undirected edges as symmetric CSR arrays with sorted rows, no repeats and no diagonal."""
 
     indptr: np.ndarray

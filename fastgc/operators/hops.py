@@ -1,0 +1,131 @@
+"""One step over a relation, with its self loops and normalisation folded into the product."""
+
+from contextlib import ExitStack
+
+import numpy as np
+import scipy.sparse as sp
+from torch import Tensor
+
+from fastgc.backends import Backend
+from fastgc.operators.base import Operator
+from fastgc.operators.composite import Polynomial
+from fastgc.operators.sparse import csr_cost, to_csr
+from fastgc.relation import Relation
+from fastgc_kernels.arguments import Csr
+from fastgc_kernels.cpu.equal_rows import equal_rows
+
+FILTERS = {
+    # Name: (a, b, p, q), for a·I + b·D^−p Â D^−q.
+    "looped": (0.0, 1.0, 0.0, 0.0),
+    "normalized": (0.0, 1.0, 0.5, 0.5),
+    "low_pass": (0.5, 0.5, 0.5, 0.5),
+    "high_pass": (0.5, -0.5, 0.5, 0.5),
+    "random_walk": (0.0, 1.0, 1.0, 0.0),
+}
+
+# With fewer entries a row, merging rows cannot repay its two extra products.
+_LEAST_DEGREE_TO_MERGE = 24
+
+Scales = tuple[Tensor | None, Tensor | None, Tensor]
+
+
+def graph_filter(
+    backend: Backend, relation: Relation, name: str, keep_loops: bool = False
+) -> "Hop":
+    """One of `FILTERS`. With `keep_loops`, I is added on top of the input's own self loops."""
+
+    def prepare() -> tuple[list[Csr], Scales]:
+        identity, scale, left_power, right_power = FILTERS[name]
+        loops = 1.0 + relation.diagonal.astype(np.float64) if keep_loops else 1.0
+        degrees = relation.degrees + loops
+        left, right = scale * degrees**-left_power, degrees**-right_power
+        return _prepare(backend, relation, left, right, identity + left * loops * right, True)
+
+    return Hop(
+        backend, *relation.derive((name, keep_loops, backend.device, backend.dtype), prepare)
+    )
+
+
+def edge_pattern(backend: Backend, relation: Relation, left: np.ndarray, own: np.ndarray) -> "Hop":
+    """diag(left) @ A + diag(own), with every weight of A taken as 1."""
+    return Hop(backend, *_prepare(backend, relation, left, np.ones_like(left), own, False))
+
+
+def edges(backend: Backend, relation: Relation, weighted: bool) -> Csr:
+    """A, without self loops."""
+
+    def move() -> Csr:
+        weights = None if relation.weights is None else backend.tensor(relation.weights)
+        indptr, indices = backend.tensor(relation.indptr), backend.tensor(relation.indices)
+        return Csr(indptr, indices, weights, relation.n_nodes)
+
+    csr = relation.derive(("edges", backend.device, backend.dtype), move)
+    return csr if weighted else csr._replace(values=None)
+
+
+def power(base: Operator, steps: int) -> Polynomial:
+    return Polynomial(base, [0.0] * steps + [1.0])
+
+
+class Hop(Operator):
+    """diag(left) @ M @ diag(right) + diag(own), where M is a symmetric product of sparse factors."""
+
+    def __init__(self, backend: Backend, factors: list[Csr], scales: Scales) -> None:
+        size = factors[0].n_rows
+        super().__init__(backend, (size, size), sum(map(csr_cost, factors)))
+        self._factors, self._scales = factors, scales
+
+    def apply(
+        self,
+        x: Tensor,
+        out: Tensor,
+        alpha: float = 1.0,
+        addend: Tensor | None = None,
+        beta: float = 1.0,
+    ) -> None:
+        spmm, source, (left, right, own) = self.backend.kernels.spmm, x, self._scales
+        with ExitStack() as borrowed:
+            for factor in self._factors[:0:-1]:
+                target = borrowed.enter_context(self.backend.borrow(factor.n_rows, x.shape[1]))
+                spmm(factor, source, target, column_scale=right)
+                source, right = target, None
+            scales = {"row_scale": left, "column_scale": right, "own_scale": own}
+            spmm(self._factors[0], source, out, alpha, addend, beta, own=x, **scales)
+
+    def transposed(self) -> "Hop":
+        left, right, own = self._scales
+        return Hop(self.backend, self._factors, (right, left, own))
+
+
+def _prepare(
+    backend: Backend,
+    relation: Relation,
+    left: np.ndarray,
+    right: np.ndarray,
+    own: np.ndarray,
+    weighted: bool,
+) -> tuple[list[Csr], Scales]:
+    merged = relation.derive("merged", lambda: _merge_equal_rows(relation))
+    if merged:
+        factors = [to_csr(backend, factor) for factor in merged]
+        own = own - left * right  # The factors multiply to A + I.
+    else:
+        factors = [edges(backend, relation, weighted)]
+    sides = [None if (side == 1).all() else backend.tensor(side) for side in (left, right)]
+    return factors, (sides[0], sides[1], backend.tensor(own))
+
+
+def _merge_equal_rows(relation: Relation) -> list[sp.csr_array]:
+    """A + I as (group of each node) @ (links between groups) @ (nodes of each group), if smaller.
+
+    Equal rows of a symmetric matrix are equal columns too, so both sides shrink.
+    """
+    n_nodes, n_entries = relation.n_nodes, len(relation.indices)
+    if relation.weights is not None or n_entries < _LEAST_DEGREE_TO_MERGE * n_nodes:
+        return []
+    leaders, groups = np.unique(equal_rows(relation.indptr, relation.indices), return_inverse=True)
+    if 2 * np.diff(relation.indptr)[leaders].sum() > n_entries:
+        return []
+    links = relation.to_scipy()[leaders][:, leaders] + sp.eye_array(len(leaders), format="csr")
+    spread = sp.eye_array(len(leaders), format="csr")[groups]
+    return [spread, links, spread.T.tocsr()]

@@ -1,0 +1,53 @@
+"""The one place where threads start.
+
+Kernels are serial and release the GIL. Work is cut into tasks by its shape alone, so results do
+not depend on the number of threads. The caller takes tasks too, and never waits for a helper
+that has not started, so a busy machine only costs the parallelism.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+
+# Waking a thread takes tens of microseconds, so shorter tasks lose time.
+_SHORTEST_TASK_NS = 80_000
+_MOST_TASKS = 128
+
+
+def _start_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(_MOST_TASKS, thread_name_prefix="fastgc")
+
+
+_pool: ThreadPoolExecutor
+_start_pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_pool)  # A child inherits no threads.
+
+
+def thread_count() -> int:
+    """Follows torch, so that `torch.set_num_threads` and `OMP_NUM_THREADS` govern both."""
+    return torch.get_num_threads()
+
+
+def count_tasks(nanoseconds: float, most: int) -> int:
+    """How many tasks, up to `most`, to cut work of about this duration into."""
+    tasks = int(nanoseconds // _SHORTEST_TASK_NS)
+    # A power of two shares out evenly among the usual numbers of cores.
+    return max(1, min(1 << tasks.bit_length() >> 1, _MOST_TASKS, most))
+
+
+def share_out(n_tasks: int, work: Callable[[Iterator[int]], None]) -> None:
+    """Call `work` on each thread, all drawing task numbers from one iterator."""
+    tasks = iter(range(n_tasks))
+    helpers = [_pool.submit(work, tasks) for _ in range(min(thread_count(), n_tasks) - 1)]
+    try:
+        work(tasks)
+    finally:
+        for _ in tasks:  # After Ctrl-C, this leaves the helpers nothing more to start.
+            pass
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
