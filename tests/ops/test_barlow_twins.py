@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.support import (
@@ -21,11 +21,13 @@ centered_or_not = pytest.mark.parametrize("center", [False, True])
 @pytest.mark.parametrize("count", [2, 3])
 @pytest.mark.parametrize(("n", "d"), [*SHAPES, big(20011, 17)])
 def test_shapes(ops, dtype, n, d, count, center):
-    n += 2 * center  # Two centred rows have correlations of ±1 whatever they hold.
+    # One row, or two centred ones, give cosines of ±1 and a gradient that is all rounding.
+    n += 1 + center
     Call("barlow_twins", related_views(n, d, count), center=center).check(ops, dtype)
 
 
 @centered_or_not
+@example(n=1, d=10, count=2, off_diagonal=0.3)
 @given(n=row_counts, d=widths, count=st.integers(2, 5), off_diagonal=st.sampled_from([0, 0.3, 1]))
 def test_random_settings(ops, n, d, count, off_diagonal, center):
     Call("barlow_twins", randn(*[(n, d)] * count), off_diagonal, center).check(ops)

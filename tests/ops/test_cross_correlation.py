@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 
 from tests.support import SHAPES, Call, big, check_with_zeros, randn, refuses, row_counts, widths
 
@@ -9,11 +9,13 @@ centered_or_not = pytest.mark.parametrize("center", [False, True])
 @centered_or_not
 @pytest.mark.parametrize(("n", "d"), [*SHAPES, big(20011, 64)])
 def test_shapes(ops, dtype, n, d, center):
-    n += 2 * center  # Two centred rows have correlations of ±1 whatever they hold.
+    # One row, or two centred ones, give cosines of ±1 and a gradient that is all rounding.
+    n += 1 + center
     Call("cross_correlation", *randn((n, d), (n, d // 2 + 3)), center).check(ops, dtype)
 
 
 @centered_or_not
+@example(n=1, first=10, second=3)
 @given(n=row_counts, first=widths, second=widths)
 def test_random_shapes(ops, n, first, second, center):
     Call("cross_correlation", *randn((n, first), (n, second)), center).check(ops)
