@@ -3,10 +3,20 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+import numpy as np
+from scipy.sparse import issparse
+
 Value = TypeVar("Value")
 
 
 class Derives:
+    def lock(self) -> None:
+        """Make this object's arrays read-only, so that the cache cannot go stale."""
+        for value in self.__dict__.values():
+            for array in (value.data, value.indices, value.indptr) if issparse(value) else [value]:
+                if isinstance(array, np.ndarray):
+                    array.flags.writeable = False
+
     def derive(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """The result of `compute`, which runs only the first time that `key` is asked for."""
         cache = self.__dict__.setdefault("_derived", {})
@@ -16,3 +26,7 @@ class Derives:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in self.__dict__.items() if name != "_derived"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.lock()

@@ -37,7 +37,7 @@ class Graph(Derives):
         self._features = None if features is None else _own_features(features)
         if adjacency is None:
             adjacency = {"neighbors": _nearest_neighbors(self._features)}
-        self._relations = _own_relations(adjacency, self._features)
+        self._relations = _own_relations(adjacency, _stated_size(self._features, node_names))
         if self._features is not None and self._features.shape[0] != self.n_nodes:
             raise ValueError(
                 f"features has {self._features.shape[0]} rows, but the graph has "
@@ -47,6 +47,7 @@ class Graph(Derives):
         self._node_names = self._one_per_node(node_names, "node_names")
         if self._node_names is not None:
             _check_distinct(self._node_names)
+        self.lock()
 
     @classmethod
     def from_edges(
@@ -65,10 +66,7 @@ class Graph(Derives):
         Repeated edges add up if they have weights, and are one edge if not. `n_nodes` defaults
         to the rows of `features` or the number of names, or else to the highest end plus one.
         """
-        if n_nodes is None and features is not None:
-            n_nodes = as_matrix(features, "features").shape[0]
-        if n_nodes is None and node_names is not None:
-            n_nodes = len(node_names)
+        n_nodes = _stated_size(features, node_names) if n_nodes is None else n_nodes
         matrix = edge_matrix(source, target, weights, n_nodes)
         return cls(matrix, features, node_names=node_names, labels=labels)
 
@@ -112,12 +110,11 @@ class Graph(Derives):
                 f"{name} has shape {array.shape}, but the graph has {self.n_nodes} nodes. "
                 "Give one value for each node."
             )
-        array.flags.writeable = False
         return array
 
 
 def _name_relations(adjacency: Any) -> dict[str, Any]:
-    if isinstance(adjacency, Mapping):
+    if isinstance(adjacency, Mapping) and not sp.issparse(adjacency):  # DOK is a dict.
         return {str(name): matrix for name, matrix in adjacency.items()}
     # A list of rows is one matrix, and a list of matrices is several relations.
     if isinstance(adjacency, list | tuple) and all(map(_is_matrix, adjacency[:1])):
@@ -129,14 +126,14 @@ def _is_matrix(value: Any) -> bool:
     return isinstance(value, Relation) or np.ndim(value) == 2
 
 
-def _own_relations(adjacency: Any, features: "Matrix | None") -> dict[str, Relation]:
+def _own_relations(adjacency: Any, n_nodes: int | None) -> dict[str, Relation]:
     given = _name_relations(adjacency)
     if not given:
         raise ValueError("adjacency holds no relation. Give at least one matrix.")
     relations = {}
     for name, matrix in given.items():
         if is_edge_index(matrix):
-            n_nodes = _count_nodes(given, features)
+            n_nodes = max(map(_least_nodes, given.values())) if n_nodes is None else n_nodes
             matrix = edge_matrix(matrix[0], matrix[1], None, n_nodes)
         label = "adjacency" if name == "edges" else f"relation {name!r}"
         prepared = isinstance(matrix, Relation)
@@ -149,12 +146,17 @@ def _own_relations(adjacency: Any, features: "Matrix | None") -> dict[str, Relat
     return relations
 
 
-def _count_nodes(given: dict[str, Any], features: "Matrix | None") -> int:
+def _stated_size(features: Any, node_names: Any) -> int | None:
     """The size of the graph, which a list of edges does not state."""
     if features is not None:
-        return features.shape[0]
-    listed = [each for each in given.values() if is_edge_index(each) and each.numel()]
-    return max((int(edges.max()) + 1 for edges in listed), default=0)
+        return as_matrix(features, "features").shape[0]
+    return None if node_names is None else len(node_names)
+
+
+def _least_nodes(adjacency: Any) -> int:
+    if is_edge_index(adjacency):
+        return int(adjacency.max()) + 1 if adjacency.numel() else 0
+    return adjacency.n_nodes if isinstance(adjacency, Relation) else np.shape(adjacency)[0]
 
 
 def _own_features(features: Any) -> Matrix:
@@ -172,8 +174,6 @@ def _own_features(features: Any) -> Matrix:
         own.eliminate_zeros()
         own = own if own.nnz < _SPARSE_SHARE * rows * columns else own.toarray()
     check_finite(own, "features", "Fill in or drop the missing values.")
-    for array in [own] if isinstance(own, np.ndarray) else [own.data, own.indices, own.indptr]:
-        array.flags.writeable = False
     return own
 
 

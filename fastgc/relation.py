@@ -23,9 +23,7 @@ class Relation(Derives):
     """The input's self loops. The formulas replace them, except in the released BTGF."""
 
     def __post_init__(self) -> None:
-        for array in (self.indptr, self.indices, self.weights, self.diagonal):
-            if array is not None:
-                array.flags.writeable = False
+        self.lock()
 
     @classmethod
     def from_matrix(cls, adjacency: Any, name: str = "adjacency") -> "Relation":

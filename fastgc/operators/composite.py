@@ -55,11 +55,11 @@ class Product(Operator):
 
 
 class Sum(Operator):
-    """first + second."""
+    """Σ_i weights[i]·terms[i]. The weights are 1 unless given."""
 
-    def __init__(self, first: Operator, second: Operator) -> None:
-        super().__init__(first.backend, first.shape, first.cost + second.cost)
-        self._first, self._second = first, second
+    def __init__(self, *terms: Operator, weights: Sequence[float] | None = None) -> None:
+        super().__init__(terms[0].backend, terms[0].shape, sum(term.cost for term in terms))
+        self._terms, self._weights = terms, weights or [1.0] * len(terms)
 
     def apply(
         self,
@@ -69,17 +69,24 @@ class Sum(Operator):
         addend: Tensor | None = None,
         beta: float = 1.0,
     ) -> None:
-        self._first.apply(x, out, alpha, addend, beta)
-        self._second.apply(x, out, alpha, out)
+        for term, weight in zip(self._terms, self._weights, strict=True):
+            term.apply(x, out, alpha * weight, addend, beta)
+            addend, beta = out, 1.0
 
     def transposed(self) -> Operator:
-        return Sum(self._first.transposed(), self._second.transposed())
+        return Sum(*(term.transposed() for term in self._terms), weights=self._weights)
 
     def columns(self, start: int, out: Tensor) -> None:
-        self._first.columns(start, out)
-        with self.backend.borrow(*out.shape) as second:
-            self._second.columns(start, second)
-            self.backend.kernels.combine(second, out, 1.0, out)
+        addend = None
+        with self.backend.borrow(*out.shape) as part:
+            for term, weight in zip(self._terms, self._weights, strict=True):
+                term.columns(start, part)
+                self.backend.kernels.combine(part, out, weight, addend)
+                addend = out
+
+
+def mean_of(terms: Sequence[Operator]) -> Operator:
+    return Sum(*terms, weights=[1 / len(terms)] * len(terms))
 
 
 class Polynomial(Operator):

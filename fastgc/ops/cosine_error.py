@@ -29,10 +29,10 @@ def cosine_error(
     sparse = sp.issparse(x) or (isinstance(x, Tensor) and x.layout != torch.strided)
     chosen = backend_for(backend, z=z, decoder=decoder, **({} if sparse else {"x": x}))
     check_same("columns of z and the rows of decoder", z=z.shape[1], decoder=len(decoder))
-    check_same("shapes", x=tuple(x.shape), reconstruction=(len(z), decoder.shape[1]))
+    check_same("shapes", **{"x": tuple(x.shape), "z @ decoder": (len(z), decoder.shape[1])})
     if bias is not None:
-        check_same("shapes", bias=tuple(bias.shape), expected=(decoder.shape[1],))
-        backend_for(backend, decoder=decoder, bias=bias[None])
+        backend_for(backend, decoder=decoder, bias=bias[None] if isinstance(bias, Tensor) else bias)
+        check_same("lengths of bias and of a row of decoder", bias=len(bias), decoder=x.shape[1])
         z, decoder = torch.cat([z, z.new_ones(len(z), 1)], 1), torch.cat([decoder, bias[None]])
     if sparse:
         check_constant(x, "A sparse x")

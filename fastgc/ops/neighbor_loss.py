@@ -1,5 +1,6 @@
 """Losses that ask the N × N similarities of two views to match a graph."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from fastgc.backends import Backend
 from fastgc.checks import check_choice, check_count, check_positive, check_real
-from fastgc.operators import graph_filter
+from fastgc.operators import Sum, graph_filter
 from fastgc.operators.hops import edge_pattern, edges
 from fastgc.ops._arguments import as_relation, backend_for, check_same, mean_factor
 from fastgc.ops._autograd import apply_operator, differentiable_loss
@@ -66,8 +67,8 @@ def neighbor_loss(
         z1, z2 = unit_rows(chosen, z1), unit_rows(chosen, z2, shake)
 
     if kind == "mse":
-        loss = SquaredNeighborLoss(chosen, relation, z1.shape[1], route, reduction)
-        return differentiable_loss(loss.evaluate, z1, z2)
+        loss = squared_loss(chosen, [relation], z1.shape[1], route, reduction)
+        return differentiable_loss(loss, z1, z2)
     default = 0.1 if kind == "sigmoid" else 0.5
     tau = check_positive(default if temperature is None else temperature, "temperature")
     size, entries = relation.n_nodes, len(relation.indices)
@@ -78,34 +79,32 @@ def neighbor_loss(
     else:
         weight = check_real(negative_weight, "negative_weight")
         weight *= mean_factor(reduction, size * (size - 1) - entries)
-        push = _sigmoid_push(
-            chosen, relation, z1, z2, tau, check_real(threshold, "threshold"), weight
-        )
+        logit = 1 / tau, check_real(threshold, "threshold") / tau
+        others = _swept_loss(chosen, relation, PairFunction.SIGMOID, weight, *logit)
+        push = differentiable_loss(others, z1, z2)
         weight = check_real(neighbor_weight, "neighbor_weight")
         per_edge = np.full(size, weight * mean_factor(reduction, entries))
     neighbors = apply_operator(edge_pattern(chosen, relation, per_edge, per_node), z2)
     return (push - inner(chosen, z1, neighbors)).to(z1.dtype)
 
 
-def _sigmoid_push(
+def _swept_loss(
     backend: Backend,
     relation: Relation,
-    z1: Tensor,
-    z2: Tensor,
-    temperature: float,
-    threshold: float,
+    function: PairFunction,
     weight: float,
-) -> Tensor:
-    """weight·Σ σ((S − threshold)/temperature) over the pairs that are neither loops nor edges."""
-    kernels, skip = backend.kernels, edges(backend, relation, weighted=False)
+    scale: float = 1.0,
+    shift: float = 0.0,
+) -> Callable[..., Tensor]:
+    """weight·Σ function(scale·S − shift) in tiles, with Â as the sweep's marked pairs."""
+    kernels, marked = backend.kernels, edges(backend, relation, weighted=True)
 
     def sweep(own: Tensor, other: Tensor, sums: Tensor | None, pull: Tensor | None) -> None:
-        logit = 1 / temperature, threshold / temperature
         kernels.pair_sweep(
-            PairFunction.SIGMOID, own, other, sums, pull, *logit, skip_diagonal=True, skip=skip
+            function, own, other, sums, pull, scale, shift, diagonal=True, edges=marked
         )
         if pull is not None:
-            kernels.combine(pull, pull, weight / temperature)
+            kernels.combine(pull, pull, weight * scale)
 
     def evaluate(z1: Tensor, z2: Tensor, out1: Tensor | None, out2: Tensor | None) -> Tensor:
         sums = backend.empty(len(z1))
@@ -114,53 +113,46 @@ def _sigmoid_push(
             sweep(z2, z1, None, out2)
         return weight * kernels.column_sums(sums[:, None])[0]
 
-    return differentiable_loss(evaluate, z1, z2)
+    return evaluate
 
 
-class SquaredNeighborLoss:
-    """‖Z₁Z₂ᵀ − Â‖² = ‖Z₁Z₂ᵀ‖² − 2⟨Z₁, ÂZ₂⟩ + ‖Â‖². The routes differ only in the first term."""
+def squared_loss(
+    backend: Backend,
+    relations: Sequence[Relation],
+    width: int,
+    route: str = "auto",
+    reduction: str = "mean",
+) -> Callable[..., Tensor]:
+    """A function of (z1, z2, out1, out2) that returns the "mse" loss and writes its gradients.
 
-    def __init__(
-        self, backend: Backend, relation: Relation, width: int, route: str, reduction: str = "mean"
-    ) -> None:
-        size = relation.n_nodes
-        self._backend, self._looped = backend, graph_filter(backend, relation, "looped")
-        self._constant = relation.squared_weight + size
-        self._factor = mean_factor(reduction, size * size)
-        # Factored, value and gradients take 3nd² multiply-adds, and in tiles 4n²d.
-        self._tiled = route == "tiled" or (route == "auto" and 4 * size < 3 * width)
+    Over several relations it is the mean of their losses, weighted so that each relation's edges
+    pull equally hard in total.
+    """
+    size, kernels = relations[0].n_nodes, backend.kernels
+    factor = mean_factor(reduction, size * size)
+    # Factored, the value and gradients take 3nd² multiply-adds, and in tiles 4n²d.
+    if route == "tiled" or (route == "auto" and len(relations) == 1 and 4 * size < 3 * width):
+        return _swept_loss(backend, relations[0], PairFunction.SQUARE, factor)
 
-    def evaluate(self, z1: Tensor, z2: Tensor, out1: Tensor | None, out2: Tensor | None) -> Tensor:
-        """Return the loss in float64, and write its gradients to `out1` and `out2` if given."""
-        pull1 = self._backend.empty(*z1.shape) if out1 is None else out1
-        self._looped.apply(z2, pull1)
-        agreement = self._backend.kernels.inner(z1, pull1)
-        if out2 is not None:
-            self._looped.apply(z1, out2)
-        squares = (self._in_tiles if self._tiled else self._factored)(z1, z2, out1, out2)
-        return self._factor * (squares - 2 * agreement + self._constant)
+    shares = np.array([1 / (each.degrees.sum() + size) for each in relations])
+    shares /= shares.sum()
+    hops = [graph_filter(backend, each, "looped") for each in relations]
+    looped = Sum(*hops, weights=shares.tolist())
+    constant = float(shares @ [each.squared_weight for each in relations]) + size
 
-    def _factored(self, z1: Tensor, z2: Tensor, out1: Tensor | None, out2: Tensor | None) -> Tensor:
-        kernels, width, scale = self._backend.kernels, z1.shape[1], 2 * self._factor
-        with (
-            self._backend.borrow(width, width) as gram1,
-            self._backend.borrow(width, width) as gram2,
-        ):
+    def evaluate(z1: Tensor, z2: Tensor, out1: Tensor | None, out2: Tensor | None) -> Tensor:
+        """‖Z₁Z₂ᵀ − Â‖² = ⟨Z₁ᵀZ₁, Z₂ᵀZ₂⟩ − 2⟨Z₁, ÂZ₂⟩ + ‖Â‖²."""
+        with backend.borrow(width, width) as gram1, backend.borrow(width, width) as gram2:
+            # The first pass: besides neighbours' rows, these sums are all that the rows share.
             kernels.gram(z1, gram1)
             kernels.gram(z2, gram2)
-            # The Gram matrices are all that one block of rows needs to know of the others.
-            for z, gram, out in (z1, gram2, out1), (z2, gram1, out2):
-                if out is not None:
-                    kernels.matmul(z, gram, out, scale, out, -scale)
-            return kernels.inner(gram1, gram2)
+            pull = backend.empty(*z1.shape) if out1 is None else out1
+            looped.apply(z2, pull)
+            loss = kernels.inner(gram1, gram2) - 2 * kernels.inner(z1, pull) + constant
+            if out1 is not None and out2 is not None:
+                kernels.matmul(z1, gram2, out1, 2 * factor, out1, -2 * factor)
+                looped.apply(z1, out2)
+                kernels.matmul(z2, gram1, out2, 2 * factor, out2, -2 * factor)
+        return factor * loss
 
-    def _in_tiles(self, z1: Tensor, z2: Tensor, out1: Tensor | None, out2: Tensor | None) -> Tensor:
-        kernels, sums = self._backend.kernels, self._backend.empty(len(z1))
-        if out1 is None or out2 is None:
-            kernels.pair_sweep(PairFunction.SQUARE, z1, z2, sums, None)
-        else:
-            with self._backend.borrow(*z1.shape) as pull:
-                for own, other, out in (z1, z2, out1), (z2, z1, out2):
-                    kernels.pair_sweep(PairFunction.SQUARE, own, other, sums, pull)
-                    kernels.combine(pull, out, self._factor, out, -2 * self._factor)
-        return kernels.column_sums(sums[:, None])[0]
+    return evaluate

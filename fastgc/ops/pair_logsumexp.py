@@ -29,14 +29,14 @@ def pair_logsumexp(
 
     def forward(a: Tensor, b: Tensor) -> tuple[Tensor, Backward]:
         values, pull = chosen.empty(len(a)), chosen.empty(*a.shape) if for_a else None
-        sweep(PairFunction.LOGSUMEXP, a, b, values, pull, scale, skip_diagonal=skip)
+        sweep(PairFunction.LOGSUMEXP, a, b, values, pull, scale, diagonal=skip)
 
         def backward(upstream: Tensor) -> list[Tensor | None]:
             weights, pushed = upstream * scale, None
             if for_b:
                 pushed, function = chosen.empty(*b.shape), PairFunction.SOFTMAX_TRANSPOSED
                 known = {"logsumexps": values, "weights": weights}
-                sweep(function, b, a, None, pushed, scale, skip_diagonal=skip, **known)
+                sweep(function, b, a, None, pushed, scale, diagonal=skip, **known)
             return [None if pull is None else weights[:, None] * pull, pushed]
 
         return values.clone(), backward

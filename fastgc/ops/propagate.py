@@ -34,7 +34,9 @@ def propagate(
     operator: Operator
     if coefficients is not None:
         if filter == "mix_pass" or not len(coefficients):
-            raise ValueError("coefficients needs at least one value, and a filter of one matrix.")
+            raise ValueError(
+                "coefficients needs at least one value, and a filter other than mix_pass."
+            )
         terms = [check_real(each, "each of coefficients") for each in coefficients]
         operator = Polynomial(graph_filter(chosen, relation, filter), terms)
     else:

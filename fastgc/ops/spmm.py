@@ -3,6 +3,7 @@
 from typing import Any
 
 import scipy.sparse as sp
+import torch
 from torch import Tensor
 
 from fastgc.matrices import as_matrix
@@ -34,6 +35,7 @@ def spmm(matrix: Any, x: Tensor, out: Tensor | None = None, *, backend: str = "a
     _check_out(out, x, operator)
     if out.is_contiguous() or (out.stride(1) == 1 and out.stride(0) >= out.shape[1]):
         operator.apply(adjacent(x), out.detach())
+        torch.autograd.graph.increment_version(out)  # Autograd may have saved its old values.
     else:
         out.copy_(operator @ adjacent(x))
     return out
@@ -43,6 +45,8 @@ def _check_out(out: Tensor, x: Tensor, operator: Sparse) -> None:
     check_same("shapes", out=tuple(out.shape), result=(operator.shape[0], x.shape[1]))
     if needs_gradient(x) or needs_gradient(out):
         raise ValueError("out= records no gradient, but one is required. Leave out= out.")
+    if any(size > 1 and not step for size, step in zip(out.shape, out.stride(), strict=True)):
+        raise ValueError("out is expanded, so its entries overlap. Give it a buffer of its own.")
     start, stop = _memory_range(out)
     for name, other in ("x", x), ("matrix", operator.csr.values):
         other_start, other_stop = _memory_range(other)

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numba
@@ -21,6 +22,8 @@ Array = Any
 _LINE_BYTES = 64
 # Kernels allocate nothing, so they need no reference counts.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_dispatchers: list[Any] = []
+"""They own the compiled code."""
 
 
 class Constant(int):
@@ -56,8 +59,7 @@ class Kernel:
         key = tuple(map(_describe, values))
         entry = self._compiled.get(key)
         if entry is None:
-            signature = (types.int64, types.int64, *map(_numba_type, key))
-            entry = self._compiled[key] = _dispatcher(self._function).compile(signature)
+            entry = self._compiled[key] = _compile(self._function, key)
 
         def work(tasks: Iterator[int]) -> None:
             own = [
@@ -128,21 +130,26 @@ def _numba_type(description: Any) -> Any:
     return numba.typeof(description(0))
 
 
-@cache
-def _dispatcher(function: Any) -> Any:
-    # Numba notices edits only to a kernel's own file, but names its cache after the function.
-    function.__qualname__ = f"{function.__name__}_{_shared_code_digest()}"
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+def _compile(function: Any, key: tuple[Any, ...]) -> Callable[..., None]:
+    signature = (types.int64, types.int64, *map(_numba_type, key))
+    # Numba names its cache files after the function. With a name for each signature, processes
+    # that compile at once cannot mix up their files. The name also follows edits to shared
+    # helpers, which Numba would miss.
+    digest = hashlib.sha256(f"{_shared_code_digest()}{signature}".encode()).hexdigest()[:12]
+    named = FunctionType(function.__code__, function.__globals__)
+    named.__qualname__ = f"{function.__name__}_{digest}"
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(named)
     with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process.
         dispatcher.enable_caching()
-    return dispatcher
+    _dispatchers.append(dispatcher)
+    return dispatcher.compile(signature)
 
 
 @cache
 def _shared_code_digest() -> str:
     here = Path(__file__).parent
     shared = ["jit.py", "simd.py", "simd_math.py", "tiles.py", "../arguments.py"]
-    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
+    digest = hashlib.sha256(f"{numba.config.BOUNDSCHECK}{numba.config.CPU_FEATURES}".encode())
     for name in shared:
         digest.update((here / name).read_bytes())
-    return digest.hexdigest()[:8]
+    return digest.hexdigest()

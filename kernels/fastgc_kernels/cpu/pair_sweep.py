@@ -24,7 +24,7 @@ _SQUARE, _SIGMOID = int(PairFunction.SQUARE), int(PairFunction.SIGMOID)
 _LOGSUMEXP = int(PairFunction.LOGSUMEXP)
 _LOWEST = -3e38
 """Finite, so that a row of skipped pairs gives exp(−∞) and not exp(NaN)."""
-_NO_SKIPS = np.empty(0, np.int64), np.empty(0, np.int32)
+_NO_EDGES = np.empty(0, np.int64), np.empty(0, np.int32)
 
 
 def pair_sweep(
@@ -36,15 +36,16 @@ def pair_sweep(
     scale: float = 1.0,
     shift: float = 0.0,
     *,
-    skip_diagonal: bool = False,
-    skip: Csr | None = None,
+    diagonal: bool = False,
+    edges: Csr | None = None,
     logsumexps: Tensor | None = None,
     weights: Tensor | None = None,
 ) -> None:
     """For each row i of `own`, sum `function` over the rows j of `other`.
 
-    `sums` gets the sums, and `pull` their derivatives Σ_j f′(t_ij)·other_j. The entries of `skip`,
-    whose rows are sorted, are left out. SQUARE skips nothing.
+    `sums` gets the sums, and `pull` their derivatives Σ_j f′(t_ij)·other_j. The `diagonal` and the
+    entries of `edges`, whose rows are sorted, are left out. SQUARE keeps them instead, and
+    subtracts their weights (1 on the diagonal) from the logits.
     """
     (rows, columns), lanes = own.shape, panel_lanes(own)
     products = 1 if pull is None else 2
@@ -58,8 +59,9 @@ def pair_sweep(
         optional(pull, own, 2),
         float(scale),
         float(shift),
-        skip_diagonal,
-        *(_NO_SKIPS if skip is None else skip[:2]),
+        diagonal,
+        *(_NO_EDGES if edges is None else edges[:2]),
+        optional(edges and edges.values, own),
         optional(logsumexps, own),
         optional(weights, own),
         lanes,
@@ -116,9 +118,10 @@ def _pair_sweep(
     pull: Array,
     scale: float,
     shift: float,
-    skip_diagonal: bool,
-    skip_indptr: Array,
-    skip_indices: Array,
+    diagonal: bool,
+    indptr: Array,
+    indices: Array,
+    targets: Array,
     logsumexps: Array,
     weights: Array,
     lanes: int,
@@ -136,8 +139,8 @@ def _pair_sweep(
         rows_to_lanes(zero, own, start, count, panel)
         for column in range(columns):
             store(zero, pulled, column, 0, lanes)
-        for lane in range(count if len(skip_indptr) else 0):
-            cursors[0, lane] = skip_indptr[start + lane]
+        for lane in range(count if len(indptr) else 0):
+            cursors[0, lane] = indptr[start + lane]
         running, highest = widen(zero), zero + _LOWEST
 
         for first in range(0, other.shape[0], _TILE_ROWS):
@@ -146,13 +149,16 @@ def _pair_sweep(
                 multiply_strip(zero, other, first + row, 0, columns, panel, tile, row)
             for row in range(rows):
                 store(scale * load(zero, tile, row, 0, lanes), tile, row, 0, lanes)
-            if skip_diagonal:
+            if diagonal:
                 for node in range(max(first, start), min(first + rows, start + count)):
-                    tile[node - first, node - start] = -math.inf
-            for lane in range(count if len(skip_indptr) else 0):
+                    tile[node - first, node - start] -= 1 if function == _SQUARE else math.inf
+            for lane in range(count if len(indptr) else 0):
                 place = cursors[0, lane]
-                while place < skip_indptr[start + lane + 1] and skip_indices[place] < first + rows:
-                    tile[skip_indices[place] - first, lane] = -math.inf
+                while place < indptr[start + lane + 1] and indices[place] < first + rows:
+                    target = targets[place] if len(targets) else 1
+                    tile[indices[place] - first, lane] -= (
+                        target if function == _SQUARE else math.inf
+                    )
                     place += 1
                 cursors[0, lane] = place
 

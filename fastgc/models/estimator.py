@@ -1,0 +1,74 @@
+"""What every estimator does around its own method."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClusterMixin
+from torch import Tensor
+
+from fastgc.backends import Backend, choose_backend, choose_device
+from fastgc.checks import check_choice, check_n_clusters, make_generator
+from fastgc.graph import Graph
+from fastgc.matrices import Matrix
+from fastgc.models.relations import choose_relations
+from fastgc.relation import Relation
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that a method may see. True labels are not part of it."""
+
+    relations: list[Relation]
+    features: "Matrix | None"
+    n_clusters: int
+    backend: Backend
+    generator: np.random.Generator
+
+    @property
+    def n_nodes(self) -> int:
+        return self.relations[0].n_nodes
+
+
+class GraphClusterer(ClusterMixin, BaseEstimator, ABC):
+    n_clusters: int
+    relations: Any
+    random_state: Any
+    device: str
+    dtype: str
+    verbose: bool
+
+    def fit(self, graph: Any, y: Any = None, *, features: Any = None) -> Self:
+        """Cluster a `Graph`, or any adjacency with its `features`. `y` is ignored."""
+        device = choose_device(self.device)
+        dtype = getattr(torch, check_choice(self.dtype, "dtype", ("float32", "float64")))
+        if not isinstance(graph, Graph):
+            graph = Graph(graph, features)
+        elif features is not None:
+            graph = Graph(graph.relations, features)
+        n_clusters = check_n_clusters(self.n_clusters, graph.n_nodes)
+        relations = choose_relations(graph, self.relations)
+        backend = choose_backend(device.backend, device.device, dtype)
+        generator = make_generator(self.random_state)
+        problem = Problem(list(relations.values()), graph.features, n_clusters, backend, generator)
+        with torch.inference_mode(), torch.autocast(device.device.type, enabled=False):
+            labels, embedding = self._cluster(problem)
+        self.labels_ = _number_by_size(labels.cpu().numpy())
+        self.embedding_ = np.ascontiguousarray(embedding.cpu().numpy())
+        self.relations_ = list(relations)
+        return self
+
+    def fit_predict(self, graph: Any, y: Any = None, *, features: Any = None) -> np.ndarray:
+        """Fit, and return each node's cluster."""
+        return self.fit(graph, features=features).labels_
+
+    @abstractmethod
+    def _cluster(self, problem: Problem) -> tuple[Tensor, Tensor]:
+        """The labels and the embedding."""
+
+
+def _number_by_size(labels: np.ndarray) -> np.ndarray:
+    """Make 0 the largest cluster, and leave no gaps."""
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]

@@ -1,0 +1,58 @@
+"""Which of a graph's relations a fit uses."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastgc.graph import Graph
+from fastgc.relation import Relation
+
+# No split of a relation this full and this even can hold much more than chance would give it.
+_ALMOST_COMPLETE = 0.9
+
+
+def choose_relations(graph: Graph, names: Sequence[str] | str | None) -> dict[str, Relation]:
+    """The named relations or, by default, those that add something to the others."""
+    if names is None:
+        names = graph.derive("informative", lambda: _informative(graph.relations))
+    names = [names] if isinstance(names, str) else list(names)
+    if not names or any(name not in graph.relations for name in names):
+        raise ValueError(
+            f"relations is {names}, but must name some of {list(graph.relations)}, or be None."
+        )
+    return {name: graph.relations[name] for name in names}
+
+
+def _informative(relations: Mapping[str, Relation]) -> list[str]:
+    """Leave out the empty, the almost complete, and repeats or unions of others."""
+    kept = [name for name, each in relations.items() if 0 < _fullness(each) <= _ALMOST_COMPLETE]
+    for name in kept[::-1]:
+        if _repeats(relations[name], [relations[other] for other in kept if other != name]):
+            kept.remove(name)
+    return kept or [max(relations, key=lambda name: relations[name].n_edges)]
+
+
+def _fullness(relation: Relation) -> float:
+    """The share of pairs that are linked. Uneven weights count for less."""
+    if not relation.n_edges:
+        return 0.0
+    pairs = relation.n_nodes * (relation.n_nodes - 1)
+    return relation.degrees.sum() ** 2 / relation.squared_weight / pairs
+
+
+def _repeats(relation: Relation, others: list[Relation]) -> bool:
+    """Whether it is the union, or the sum, of the other relations that lie within it."""
+    counts = np.diff(relation.indptr)
+    parts = [each for each in others if (np.diff(each.indptr) <= counts).all()]
+    if (sum(np.diff(each.indptr) for each in parts) < counts).any():
+        return False  # The degrees settle most cases without a look at the edges.
+    whole = relation.to_scipy()
+    within = [
+        part for part in map(Relation.to_scipy, parts) if whole.multiply(part).nnz == part.nnz
+    ]
+    if not within:
+        return False
+    merges = (reduce(merge, within) for merge in (sp.csr_array.maximum, sp.csr_array.__add__))
+    return any((whole != merged).nnz == 0 for merged in merges)
