@@ -1,15 +1,20 @@
 """Where the work runs: the choice of device and kernels, and the buffers that go with them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import ModuleType
-from typing import NamedTuple
+from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
+from os import environ
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fastgc.checks import check_choice
 from fastgc_kernels import cpu
 from fastgc_kernels.cpu.simd import INSTRUCTIONS
 from fastgc_kernels.cpu.threads import thread_count
@@ -17,7 +22,8 @@ from fastgc_kernels.cpu.threads import thread_count
 __all__ = ["Backend", "Choice", "choose_backend", "choose_device", "thread_count"]
 
 _LINE_BYTES = 64
-_NO_GPU_KERNELS = "this version has kernels for the CPU only"
+_TAKE_PRECISION = ("cross_moments", "cross_moments_backward", "gram", "matmul", "pair_sweep")
+_INSTALL = 'run pip install ".[gpu]" in the clone of fastgc'
 
 
 class Choice(NamedTuple):
@@ -26,29 +32,74 @@ class Choice(NamedTuple):
     reason: str
 
 
-def choose_device(device: str = "auto") -> Choice:
+def choose_device(device: str = "auto", backend: str = "auto") -> Choice:
     """The device and backend that an estimator would use, and why."""
+    check_choice(device, "device", ("auto", "cpu", "cuda"))
+    obstacle = "the CPU was asked for" if "cpu" in (device, backend) else _gpu_obstacle()
+    if obstacle is None:
+        gpu = torch.device("cuda", torch.cuda.current_device())
+        sparse = "CuPy" if find_spec("cupy") else f"torch, as CuPy is absent ({_INSTALL})"
+        name = torch.cuda.get_device_name(gpu)
+        return Choice(gpu, "triton", f"found {name}; sparse products run on {sparse}")
     if device == "cuda":
-        raise ValueError(f"device='cuda' cannot run: {_NO_GPU_KERNELS}. Use device='cpu'.")
-    if device not in ("auto", "cpu"):
-        raise ValueError(f"device must be 'auto', 'cpu' or 'cuda', not {device!r}.")
-    why = "it was asked for" if device == "cpu" else _NO_GPU_KERNELS
-    return Choice(torch.device("cpu"), "cpu", f"Numba with {INSTRUCTIONS}, because {why}")
+        raise ValueError(f"device='cuda' cannot run: {obstacle}. Use device='cpu' or 'auto'.")
+    name = "cpu" if backend == "auto" else backend
+    return Choice(torch.device("cpu"), name, f"Numba with {INSTRUCTIONS}, because {obstacle}")
 
 
-def choose_backend(name: str, device: torch.device, dtype: torch.dtype) -> "Backend":
+def choose_backend(
+    name: str, device: torch.device, dtype: torch.dtype, precision: str = "full"
+) -> "Backend":
     """The backend for tensors on `device`. One that is asked for by name runs or raises."""
-    if name not in ("auto", "cpu"):
-        raise ValueError(f"backend must be 'auto' or 'cpu', not {name!r}.")
-    if device.type != "cpu":
-        raise ValueError(f"The tensors are on {device}, but {_NO_GPU_KERNELS}. Move them to it.")
-    return Backend(cpu, device, dtype)
+    check_choice(precision, "precision", ("full", "tf32", "bfloat16"))
+    if check_choice(name, "backend", ("auto", "cpu", "triton")) == "auto":
+        name = "triton" if device.type == "cuda" else "cpu"
+    interpreted = name == "triton" and environ.get("TRITON_INTERPRET") == "1"
+    needed = "cpu" if name == "cpu" or (interpreted and device.type == "cpu") else "cuda"
+    if device.type != needed:
+        raise ValueError(
+            f"backend={name!r} runs on {needed}, but the data is on the {device} device. "
+            "Move it there, or choose another backend."
+        )
+    if name == "cpu":  # A lower precision is a licence to round, which the CPU has no use for.
+        return Backend(cpu, device, dtype)
+    if not find_spec("triton"):
+        raise ValueError(f"The GPU kernels need Triton: {_INSTALL}, or use the CPU.")
+    return Backend(_gpu_kernels(device, precision), device, dtype)
+
+
+def _gpu_obstacle() -> str | None:
+    if not torch.backends.cuda.is_built():
+        return "this build of torch has no CUDA"
+    if not torch.cuda.is_available():
+        return "torch finds no GPU"
+    if torch.cuda.get_device_capability() < (8, 0):
+        return "the GPU is older than compute capability 8.0"
+    return None if find_spec("triton") else f"Triton is not installed ({_INSTALL})"
+
+
+@cache
+def _gpu_kernels(device: torch.device, precision: str) -> SimpleNamespace:
+    """Triton's kernels, with the sparse product from CuPy or else from torch."""
+    triton = import_module("fastgc_kernels.triton")
+    sparse = "spmm" if device.type == "cuda" and find_spec("cupy") else "torch_spmm"
+    kernels = {name: getattr(triton, name) for name in cpu.__all__ if name != "spmm"}
+    kernels |= {name: partial(kernels[name], precision=precision) for name in _TAKE_PRECISION}
+    kernels["spmm"] = import_module(f"fastgc_kernels.cuda.{sparse}").spmm
+    if device.type == "cuda" and torch.cuda.device_count() > 1:
+        kernels = {name: partial(_run_on, device, each) for name, each in kernels.items()}
+    return SimpleNamespace(**kernels)
+
+
+def _run_on(device: torch.device, kernel: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    with torch.cuda.device(device):  # Triton launches on the current device, not the tensors'.
+        return kernel(*args, **options)
 
 
 class Backend:
     """Kernels, a device and a precision, with a pool of buffers. It serves one call or one fit."""
 
-    def __init__(self, kernels: ModuleType, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(self, kernels: Any, device: torch.device, dtype: torch.dtype) -> None:
         self.kernels, self.device, self.dtype = kernels, device, dtype
         self._spare: dict[tuple[int, int], list[Tensor]] = defaultdict(list)
 

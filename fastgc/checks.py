@@ -40,7 +40,7 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
 def check_n_clusters(n_clusters: Any, n_nodes: int) -> int:
     if check_count(n_clusters, "n_clusters") > n_nodes:
         raise ValueError(
-            f"n_clusters is {n_clusters}, but there are only {n_nodes} nodes. Ask for fewer clusters."
+            f"n_clusters is {n_clusters}, but there are only {n_nodes} nodes. Ask for fewer."
         )
     return int(n_clusters)
 

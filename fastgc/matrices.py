@@ -54,7 +54,7 @@ def float_type(dtype: np.dtype) -> type[np.floating]:
 
 def check_finite(matrix: Matrix, name: str, remedy: str) -> None:
     """Refuse NaN and infinite values, naming the first."""
-    values = matrix.data if sp.issparse(matrix) else matrix
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
     if values.size and not (np.isfinite(values.min()) and np.isfinite(values.max())):
         place = describe_first(matrix, ~np.isfinite(values))
         raise ValueError(f"{name} must be finite, but has {place}. {remedy}")
@@ -72,7 +72,7 @@ def describe_first(matrix: Matrix, flagged: np.ndarray) -> str:
     return f"{'NaN' if np.isnan(value) else value} at row {row}, column {column}"
 
 
-def check_structure(indptr: np.ndarray, indices: np.ndarray, shape: Any, name: str) -> None:
+def check_structure(indptr: Any, indices: Any, shape: Any, name: str) -> None:
     """Refuse compressed rows that would make a kernel read outside its arrays."""
     rows, columns = shape
     if (
@@ -88,9 +88,8 @@ def check_structure(indptr: np.ndarray, indices: np.ndarray, shape: Any, name: s
     _check_indices(indices[: indptr[-1]], columns, name)
 
 
-def _check_indices(indices: np.ndarray, size: int, name: str) -> None:
-    # Read as unsigned, a negative index is huge, so one pass finds both faults.
-    if indices.size and indices.view(f"u{indices.itemsize}").max() >= size:
+def _check_indices(indices: Any, size: int, name: str) -> None:
+    if len(indices) and (indices.min() < 0 or indices.max() >= size):
         bad = indices[(indices < 0) | (indices >= size)][0]
         raise ValueError(
             f"{name} has the index {bad}, outside 0 to {size - 1}. Correct the index or the shape."

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def progress_bar(title: str, total: int, wanted: bool) -> Iterator[Callable[[int], None]]:
-    """Yield a function that shows how many steps are done, on standard error if it is a terminal."""
+    """Yield a function that shows the steps done, on standard error if that is a terminal."""
     if not (wanted and sys.stderr.isatty()):
         yield lambda done: None
         return

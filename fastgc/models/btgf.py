@@ -1,11 +1,10 @@
-"""BTGF (Qian et al., "Upper Bounding Barlow Twins: A Novel Filter for Multi-Relational Clustering")."""
+"""BTGF (Qian et al., "Upper Bounding Barlow Twins")."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from torch import Tensor
 
-from fastgc.models import start
 from fastgc.models.btgf_network import BTGFNetwork, BTGFSettings
 from fastgc.models.estimator import Problem
 from fastgc.models.trained import TrainedClusterer
@@ -85,7 +84,9 @@ class BTGF(TrainedClusterer[BTGFSettings]):
         relations: Any = None,
         random_state: Any = None,
         device: str = "auto",
+        backend: str = "auto",
         dtype: str = "float32",
+        precision: str = "full",
         verbose: bool = False,
     ) -> None:
         self.n_clusters, self.variant, self.epochs = n_clusters, variant, epochs
@@ -93,13 +94,20 @@ class BTGF(TrainedClusterer[BTGFSettings]):
         self.embedding_size, self.learning_rate = embedding_size, learning_rate
         self.weight_decay, self.relations = weight_decay, relations
         self.random_state, self.device, self.dtype = random_state, device, dtype
-        self.verbose = verbose
+        self.backend, self.precision, self.verbose = backend, precision, verbose
 
     @classmethod
     def _presets(cls, variant: str) -> dict[str, dict[str, Any]]:
         # The paper's filter has no smoothing steps.
         names = ["n_clusters", "order", "gamma"] + ["smooth_steps"] * (variant != "printed")
         return {key: dict(zip(names, row, strict=False)) for key, row in _PUBLISHED.items()}
+
+    def _working_values(self, problem: Problem) -> int:
+        size, views = problem.n_nodes, len(problem.relations)
+        inputs = 0 if problem.features is None else problem.features.shape[1]
+        # The filter's factors, with a Gram matrix and its root in float64, and the embeddings.
+        filters = (views + 4) * min(size, inputs) * inputs
+        return filters + (4 * views + 9) * size * self.settings().width(problem.n_clusters)
 
     def _network(self, problem: Problem, settings: BTGFSettings) -> Network:
         shape = settings.order, settings.gamma, settings.smooth_steps, settings.keep_loops

@@ -15,8 +15,9 @@ from fastgc.ops import kmeans
 from fastgc.ops.barlow_twins import OFF_DIAGONAL, BarlowTwins
 from fastgc.ops.cluster_kl import add_squared_gap, kl_loss
 from fastgc.ops.cosine_error import CosineError
-from fastgc.ops.kmeans import KMeans
+from fastgc.ops.kmeans import KMeans, draw_fractions
 
+LLOYD_STEPS = 15
 _BATCH_NORM_EPSILON = 1e-5
 
 
@@ -66,6 +67,10 @@ class BTGFNetwork(Network):
             settings.standardize,
             _BATCH_NORM_EPSILON * settings.standardize,
         )
+
+        if settings.cluster_loss == "squared":
+            drawing = backend, problem.generator, settings.epochs, problem.n_clusters
+            self._fractions = [draw_fractions(*drawing) for _ in range(count + 1)]
 
         self._bias = self.weights["bias"].expand(size, -1) if settings.bias else None
         self._outputs = [backend.aligned(size, width + coded) for _ in views]
@@ -123,13 +128,15 @@ class BTGFNetwork(Network):
         if "centers" in self.weights:
             centers, gradient = self.weights["centers"], self.gradients["centers"]
             return kl_loss(backend, z, centers, self._kl_weight, slope, slope, gradient)
-        pairs = zip((z, *self._codes), (slope, *self._slopes), strict=True)
-        gaps = [add_squared_gap(backend, z, self.fresh_centers(z), slope) for z, slope in pairs]
+        parts = enumerate(zip((z, *self._codes), (slope, *self._slopes), strict=True))
+        gaps = [
+            add_squared_gap(backend, part, self.fresh_centers(number, part), part_slope)
+            for number, (part, part_slope) in parts
+        ]
         return torch.stack(gaps).sum()
 
-    def fresh_centers(self, z: Tensor) -> Tensor:
-        """One run of k-means."""
+    def fresh_centers(self, number: int, z: Tensor) -> Tensor:
+        """This epoch's k-means centres for the whole embedding (number 0), or for one view."""
         solver = KMeans(self.backend, z)
-        return solver.refine(
-            solver.seed(self._problem.n_clusters, 1, self._problem.generator)
-        ).centers
+        fractions = self._fractions[number].index_select(0, self.epoch[None])
+        return solver.advance(solver.seed(fractions), LLOYD_STEPS)[0]

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from fastgc.backends import Backend, choose_backend, choose_device
 from fastgc.checks import check_choice, check_n_clusters, make_generator
+from fastgc.gpu_memory import out_of_memory
 from fastgc.graph import Graph
 from fastgc.matrices import Matrix
 from fastgc.models.relations import choose_relations
@@ -31,18 +32,30 @@ class Problem:
     def n_nodes(self) -> int:
         return self.relations[0].n_nodes
 
+    @property
+    def input_bytes(self) -> int:
+        """What the edges and features take on the device. Sparse features are there twice."""
+        size, features = self.backend.dtype.itemsize, self.features
+        edges = sum(len(r.indices) * (4 + size * (r.weights is not None)) for r in self.relations)
+        if features is None:
+            return edges
+        dense = isinstance(features, np.ndarray)
+        return edges + features.size * (size if dense else 2 * (size + 4))
+
 
 class GraphClusterer(ClusterMixin, BaseEstimator, ABC):
     n_clusters: int
     relations: Any
     random_state: Any
     device: str
+    backend: str
     dtype: str
+    precision: str
     verbose: bool
 
     def fit(self, graph: Any, y: Any = None, *, features: Any = None) -> Self:
         """Cluster a `Graph`, or any adjacency with its `features`. `y` is ignored."""
-        device = choose_device(self.device)
+        device = choose_device(self.device, self.backend)
         dtype = getattr(torch, check_choice(self.dtype, "dtype", ("float32", "float64")))
         if not isinstance(graph, Graph):
             graph = Graph(graph, features)
@@ -50,11 +63,17 @@ class GraphClusterer(ClusterMixin, BaseEstimator, ABC):
             graph = Graph(graph.relations, features)
         n_clusters = check_n_clusters(self.n_clusters, graph.n_nodes)
         relations = choose_relations(graph, self.relations)
-        backend = choose_backend(device.backend, device.device, dtype)
+        backend = choose_backend(device.backend, device.device, dtype, self.precision)
         generator = make_generator(self.random_state)
         problem = Problem(list(relations.values()), graph.features, n_clusters, backend, generator)
-        with torch.inference_mode(), torch.autocast(device.device.type, enabled=False):
-            labels, embedding = self._cluster(problem)
+        try:
+            with torch.no_grad(), torch.autocast(device.device.type, enabled=False):
+                labels, embedding = self._cluster(problem)
+        except torch.OutOfMemoryError as error:
+            needed = problem.input_bytes + self._working_values(problem) * dtype.itemsize
+            raise out_of_memory(
+                error, "Use device='cpu', or a narrower embedding.", needed
+            ) from None
         self.labels_ = _number_by_size(labels.cpu().numpy())
         self.embedding_ = np.ascontiguousarray(embedding.cpu().numpy())
         self.relations_ = list(relations)
@@ -67,6 +86,10 @@ class GraphClusterer(ClusterMixin, BaseEstimator, ABC):
     @abstractmethod
     def _cluster(self, problem: Problem) -> tuple[Tensor, Tensor]:
         """The labels and the embedding."""
+
+    @abstractmethod
+    def _working_values(self, problem: Problem) -> int:
+        """Roughly how many numbers a fit holds at once, besides its input."""
 
 
 def _number_by_size(labels: np.ndarray) -> np.ndarray:

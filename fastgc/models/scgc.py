@@ -87,14 +87,16 @@ class SCGC(TrainedClusterer[SCGCSettings]):
         relations: Any = None,
         random_state: Any = None,
         device: str = "auto",
+        backend: str = "auto",
         dtype: str = "float32",
+        precision: str = "full",
         verbose: bool = False,
     ) -> None:
         self.n_clusters, self.variant, self.epochs = n_clusters, variant, epochs
         self.steps, self.embedding_size = steps, embedding_size
         self.learning_rate, self.noise, self.relations = learning_rate, noise, relations
         self.random_state, self.device, self.dtype = random_state, device, dtype
-        self.verbose = verbose
+        self.backend, self.precision, self.verbose = backend, precision, verbose
 
     @classmethod
     def _presets(cls, variant: str) -> dict[str, dict[str, Any]]:
@@ -103,6 +105,11 @@ class SCGC(TrainedClusterer[SCGCSettings]):
         if variant == "released":
             presets["cora"]["steps"] = 3
         return presets
+
+    def _working_values(self, problem: Problem) -> int:
+        inputs = problem.n_nodes if problem.features is None else problem.features.shape[1]
+        # Twelve matrices of embeddings and their gradients, and five copies of both encoders.
+        return (12 * problem.n_nodes + 10 * inputs) * self.settings().width(problem.n_clusters)
 
     def _network(self, problem: Problem, settings: SCGCSettings) -> Network:
         backend, width = problem.backend, settings.width(problem.n_clusters)

@@ -54,12 +54,14 @@ class TrainedClusterer(GraphClusterer, Generic[AnySettings]):
         key = check_choice(name.lower() if isinstance(name, str) else name, "preset", presets)
         return cls(**presets[key] | overrides)
 
-    def _cluster(self, problem: Problem) -> tuple[Tensor, Tensor]:
+    def settings(self) -> AnySettings:
+        """The values that a fit uses: the variant's, with this estimator's parameters on top."""
         defaults = self._VARIANTS[check_choice(self.variant, "variant", self._VARIANTS)]
         given = {field.name: getattr(self, field.name, None) for field in fields(defaults)}
-        settings = replace(
-            defaults, **{k: value for k, value in given.items() if value is not None}
-        )
+        return replace(defaults, **{k: value for k, value in given.items() if value is not None})
+
+    def _cluster(self, problem: Problem) -> tuple[Tensor, Tensor]:
+        settings = self.settings()
         title = f"{type(self).__name__} ({self.variant})"
         with progress_bar(title, settings.epochs, self.verbose) as show:
             network = self._network(problem, settings)

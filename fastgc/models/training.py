@@ -6,7 +6,7 @@ device. The host looks in only between runs of epochs.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -69,10 +69,11 @@ class Trainer:
 
     def run(self) -> Iterator[int]:
         """Train, yielding the number of epochs done after each run of them."""
+        epochs = _repeat(self._epoch, self._network.backend.device)
         while self._done < self._epochs:
             count = min(_EPOCHS_A_RUN, self._epochs - self._done)
             for _ in range(count):
-                self._epoch()
+                next(epochs)
             self._done += count
             if not self._losses[self._done - 1].isfinite().all():
                 raise ValueError(
@@ -92,3 +93,29 @@ class Trainer:
         state = self._mean, self._square, self._running_sum, network.epoch, self._adam
         network.backend.kernels.adam(network.flat_weights, network.flat_gradients, *state)
         network.epoch += 1
+
+
+def _repeat(epoch: Callable[[], None], device: torch.device) -> Iterator[None]:
+    """Run one more epoch at each step. On a GPU, all but the first replay a CUDA graph."""
+    epoch()  # It compiles the kernels and fills the pool of buffers, which a capture cannot do.
+    yield
+    if device.type == "cuda":
+        epoch = _capture(epoch).replay
+    while True:
+        epoch()
+        yield
+
+
+def _capture(epoch: Callable[[], None]) -> torch.cuda.CUDAGraph:
+    """Record an epoch's launches without running them."""
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    # torch.cuda.graph would also empty the allocator's cache, which can cost more than a fit.
+    with torch.cuda.stream(stream):
+        graph.capture_begin(capture_error_mode="thread_local")
+        try:
+            epoch()
+        finally:
+            graph.capture_end()
+    torch.cuda.current_stream().wait_stream(stream)
+    return graph

@@ -68,7 +68,7 @@ def power(base: Operator, steps: int) -> Polynomial:
 
 
 class Hop(Operator):
-    """diag(left) @ M @ diag(right) + diag(own), where M is a symmetric product of sparse factors."""
+    """diag(left) @ M @ diag(right) + diag(own), for M a symmetric product of sparse factors."""
 
     def __init__(self, backend: Backend, factors: list[Csr], scales: Scales) -> None:
         size = factors[0].n_rows

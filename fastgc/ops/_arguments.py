@@ -12,7 +12,9 @@ from fastgc.matrices import is_edge_index
 from fastgc.relation import Relation, edge_matrix
 
 
-def backend_for(backend: str, may_be_empty: bool = False, /, **matrices: Any) -> Backend:
+def backend_for(
+    backend: str, precision: str = "full", may_be_empty: bool = False, /, **matrices: Any
+) -> Backend:
     """Check that the named arguments are float matrices of one kind, and choose their backend."""
     for name, matrix in matrices.items():
         if not isinstance(matrix, Tensor) or matrix.layout != torch.strided:
@@ -34,7 +36,7 @@ def backend_for(backend: str, may_be_empty: bool = False, /, **matrices: Any) ->
             raise TypeError(
                 f"{name} is {matrix.dtype}, but {first_name} is {first.dtype}. Use one dtype."
             )
-    return choose_backend(backend, first.device, first.dtype)
+    return choose_backend(backend, first.device, first.dtype, precision)
 
 
 def check_same(what: str, **sizes: Any) -> None:

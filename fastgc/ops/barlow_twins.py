@@ -11,17 +11,20 @@ from fastgc.backends import Backend
 from fastgc.checks import check_positive
 from fastgc.ops._arguments import backend_for, check_same, mean_factor
 from fastgc.ops._autograd import differentiable_loss
+from fastgc.ops._boundary import operation
 from fastgc.ops.cross_correlation import Correlation
 
 OFF_DIAGONAL = 0.0051
 
 
+@operation
 def barlow_twins(
     views: Sequence[Tensor],
     off_diagonal: float = OFF_DIAGONAL,
     center: bool = False,
     *,
     reduction: str = "mean",
+    precision: str = "full",
     backend: str = "auto",
 ) -> Tensor:
     """Σ(M_ii − 1)² + off_diagonal·Σ_{i≠j} M_ij², averaged over the unordered pairs of views.
@@ -32,7 +35,7 @@ def barlow_twins(
     count = len(named)
     if count < 2:
         raise ValueError(f"views must hold at least two matrices, but holds {count}.")
-    chosen = backend_for(backend, **named)
+    chosen = backend_for(backend, precision, **named)
     check_same("shapes", **{name: tuple(view.shape) for name, view in named.items()})
     check_positive(off_diagonal, "off_diagonal", or_zero=True)
     loss = BarlowTwins(chosen, mean_factor(reduction, comb(count, 2)), off_diagonal, center)

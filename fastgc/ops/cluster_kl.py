@@ -5,8 +5,10 @@ from torch import Tensor
 from fastgc.backends import Backend
 from fastgc.ops._arguments import backend_for, check_same, mean_factor
 from fastgc.ops._autograd import differentiable_loss
+from fastgc.ops._boundary import operation
 
 
+@operation
 def cluster_kl(
     z: Tensor, centers: Tensor, *, reduction: str = "mean", backend: str = "auto"
 ) -> Tensor:

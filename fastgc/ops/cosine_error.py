@@ -9,10 +9,13 @@ from torch import Tensor
 from fastgc.backends import Backend
 from fastgc.matrices import as_matrix
 from fastgc.operators import Dense, Operator, Sparse
+from fastgc.operators.sparse import checked_csr
 from fastgc.ops._arguments import backend_for, check_constant, check_same, mean_factor
 from fastgc.ops._autograd import adjacent, differentiable_loss, needs_gradient
+from fastgc.ops._boundary import operation
 
 
+@operation
 def cosine_error(
     x: Any,
     z: Tensor,
@@ -36,7 +39,10 @@ def cosine_error(
         z, decoder = torch.cat([z, z.new_ones(len(z), 1)], 1), torch.cat([decoder, bias[None]])
     if sparse:
         check_constant(x, "A sparse x")
-    features: Operator = Sparse(chosen, as_matrix(x, "x")) if sparse else Dense(chosen, adjacent(x))
+        x = _without_repeats(x)
+    features: Operator = (
+        Sparse(chosen, checked_csr(chosen, x, "x")) if sparse else Dense(chosen, adjacent(x))
+    )
     weight, kernels = mean_factor(reduction, len(z)), chosen.kernels
 
     inputs = [z, decoder, x] if not sparse and needs_gradient(x) else [z, decoder]
@@ -60,6 +66,15 @@ def cosine_error(
         return loss
 
     return differentiable_loss(evaluate, *inputs)
+
+
+def _without_repeats(x: Any) -> Any:
+    """Repeated entries add up before they are squared for a row's norm."""
+    if isinstance(x, Tensor) and not x.is_cpu:
+        return x.to_sparse_coo().coalesce()
+    merged = sp.csr_array(as_matrix(x, "x"), copy=True)
+    merged.sum_duplicates()
+    return merged
 
 
 class CosineError:

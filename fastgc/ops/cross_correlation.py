@@ -6,16 +6,18 @@ from torch import Tensor
 from fastgc.backends import Backend
 from fastgc.ops._arguments import backend_for, check_same
 from fastgc.ops._autograd import Backward, differentiable
+from fastgc.ops._boundary import operation
 from fastgc_kernels.arguments import NORM_FLOOR
 
 _SHIFT_SAMPLE = 9
 
 
+@operation
 def cross_correlation(
-    z1: Tensor, z2: Tensor, center: bool = False, *, backend: str = "auto"
+    z1: Tensor, z2: Tensor, center: bool = False, *, precision: str = "full", backend: str = "auto"
 ) -> Tensor:
-    """M_ij = the cosine of column i of z1 and column j of z2, or with `center` their correlation."""
-    chosen = backend_for(backend, z1=z1, z2=z2)
+    """The cosine of each column of z1 with each of z2 or, with `center`, their correlation."""
+    chosen = backend_for(backend, precision, z1=z1, z2=z2)
     check_same("rows", z1=len(z1), z2=len(z2))
 
     def forward(z1: Tensor, z2: Tensor) -> tuple[Tensor, Backward]:

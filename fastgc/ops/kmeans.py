@@ -11,6 +11,7 @@ from fastgc.backends import Backend
 from fastgc.checks import check_count, check_n_clusters, check_positive, make_generator
 from fastgc.ops._arguments import backend_for, check_same
 from fastgc.ops._autograd import Backward, adjacent, differentiable
+from fastgc.ops._boundary import operation
 from fastgc_kernels.arguments import Csr
 
 
@@ -20,6 +21,7 @@ class KMeansResult(NamedTuple):
     inertia: Tensor
 
 
+@operation
 def kmeans(
     x: Tensor,
     n_clusters: int,
@@ -40,15 +42,18 @@ def kmeans(
     chosen = backend_for(backend, x=x, **({} if init is None else {"init": init}))
     k = check_n_clusters(n_clusters, len(x))
     limits = check_count(max_iter, "max_iter", 0), check_positive(tol, "tol", or_zero=True)
-    solver = KMeans(chosen, adjacent(x))
+    unit = _safe_unit(chosen, adjacent(x))
+    solver = KMeans(chosen, adjacent(x) if unit == 1 else adjacent(x) / unit)
     if init is None:
-        starts = solver.seed(k, check_count(n_init, "n_init"), make_generator(random_state))
+        runs = check_count(n_init, "n_init")
+        starts = solver.seed(draw_fractions(chosen, make_generator(random_state), runs, k))
     else:
         check_same("shapes", init=tuple(init.shape), expected=(k, x.shape[1]))
         if not init.isfinite().all():
             raise ValueError("init must be finite, but holds NaN or infinity.")
-        starts = init.detach()[None]
+        starts = init.detach()[None] / unit
     labels, centers, _ = solver.refine(starts, *limits)
+    centers *= unit
     one_hot = Csr(torch.arange(len(x) + 1, device=x.device), labels.int(), None, k)
 
     def forward(x: Tensor) -> tuple[tuple[Tensor, Tensor], Backward]:
@@ -67,69 +72,90 @@ def kmeans(
     return KMeansResult(labels, *differentiable(forward, x))
 
 
+def draw_fractions(backend: Backend, generator: np.random.Generator, runs: int, k: int) -> Tensor:
+    """All the randomness of seeding: for each run and centre, a few numbers between 0 and 1."""
+    return backend.in_float64().tensor(generator.random((runs, k, 2 + int(math.log(k)))))
+
+
+def _safe_unit(backend: Backend, x: Tensor) -> float:
+    """A power of two to divide `x` by, if its squares would overflow or vanish."""
+    mean_square = float(backend.kernels.inner(x, x)) / x.numel()
+    if not math.isfinite(mean_square):
+        raise ValueError("x must be finite for k-means, but holds NaN or infinity.")
+    if not mean_square or 1e-12 < mean_square < 1e12:
+        return 1.0
+    return 2.0 ** round(math.log2(mean_square) / 2)
+
+
 class KMeans:
-    """The rows of one matrix, prepared for any number of runs."""
+    """One matrix, prepared for any number of runs. Only `refine` waits for the device."""
 
     def __init__(self, backend: Backend, x: Tensor) -> None:
-        kernels, (size, width) = backend.kernels, x.shape
         self._backend, self._x = backend, x
-        # Distances are expanded into products, which cancel far from the origin, and overflow.
-        self._mean = (kernels.column_sums(x) / size).to(x.dtype)
-        centered = backend.aligned(size, width)
-        kernels.combine(x, centered, 1.0, self._mean.expand(size, width), -1.0)
-        variance = float(kernels.inner(centered, centered)) / x.numel()
-        if not math.isfinite(variance):
-            raise ValueError("x must be finite for k-means, but holds NaN or infinity.")
-        self._unit = 1.0
-        if variance and not 1e-12 < variance < 1e12:
-            self._unit = 2.0 ** round(math.log2(variance) / 2)
-            kernels.combine(centered, centered, 1 / self._unit)
-        self._variance = variance / self._unit**2
-        self._points = kernels.kmeans_pack(centered)
+        # Distances are expanded into products, which would cancel far from the origin.
+        self._mean = (backend.kernels.column_sums(x) / len(x)).to(x.dtype)
+        centered = backend.aligned(*x.shape)
+        backend.kernels.combine(x, centered, 1.0, self._mean.expand(x.shape), -1.0)
+        self._points = backend.kernels.kmeans_pack(centered)
 
-    def seed(self, k: int, runs: int, generator: np.random.Generator) -> Tensor:
+    def seed(self, fractions: Tensor) -> Tensor:
         """Starting centres (runs × k × d): each is the best of a few drawn by squared distance."""
-        kernels, points, device = self._backend.kernels, self._points, self._backend.device
-        fractions = torch.from_numpy(generator.random((k, runs, 2 + int(math.log(k))))).to(device)
-        chosen = [torch.from_numpy(generator.integers(len(self._x), size=(runs, 1))).to(device)]
-        closest = self._backend.aligned(runs, len(self._x)).fill_(math.inf)
-        for step in range(1, k):
+        kernels, points, size = self._backend.kernels, self._points, len(self._x)
+        chosen = [(fractions[:, 0, :1] * size).long()]
+        closest = self._backend.aligned(len(fractions), size).fill_(math.inf)
+        for step in range(1, fractions.shape[1]):
             kernels.kmeans_try(points, points.rows[chosen[-1]], closest, True)
-            candidates = kernels.kmeans_draw(closest, fractions[step])
+            candidates = kernels.kmeans_draw(closest, fractions[:, step].contiguous())
             inertias = kernels.kmeans_try(points, points.rows[candidates], closest, False)
             chosen.append(candidates.gather(1, inertias.argmin(1, keepdim=True)))
         return self._x[torch.cat(chosen, 1)]
 
+    def advance(self, starts: Tensor, steps: int) -> Tensor:
+        """The centres after a fixed number of Lloyd's steps. An empty cluster keeps its centre."""
+        centers, state = self._begin(starts)
+        for _ in range(steps):
+            moved = self._step(centers, *state)
+            if centers.is_cpu and moved.equal(
+                centers
+            ):  # Free to ask here, and nothing would change.
+                break
+            centers = moved.where(state[1][..., -1:] > 0, centers)
+        return centers + self._mean
+
     def refine(self, starts: Tensor, max_iter: int = 300, tol: float = 1e-4) -> KMeansResult:
         """Run Lloyd's algorithm from each set of centres, and return the best result."""
-        backend, (runs, k, width), size = self._backend, starts.shape, len(self._x)
-        centers = ((starts - self._mean) / self._unit).contiguous()
-        labels, distances = backend.empty(runs, size).fill_(-1), backend.empty(runs, size)
-        sums = backend.in_float64().empty(runs, k, width + 1).zero_()
-        finished = []
+        kernels, finished = self._backend.kernels, []
+        centers, (labels, sums, distances) = self._begin(starts)
+        variance = float(kernels.column_sums(self._points.squared_norms.T)) / self._x.numel()
         for remaining in range(max_iter, -1, -1):
-            backend.kernels.kmeans_assign(self._points, centers, labels, sums, distances)
-            moved = (sums[..., :width] / sums[..., width:]).to(backend.dtype)
-            moves = (moved - centers).square_().sum((1, 2)).tolist()
-            going = []
-            for run, move in enumerate(moves):
+            moved, going = self._step(centers, labels, sums, distances), []
+            for run, move in enumerate((moved - centers).square_().sum((1, 2)).tolist()):
                 if not math.isfinite(move):  # An empty cluster has no mean.
                     move = self._refill(moved[run], centers[run], sums[run], distances[run])
-                if remaining and move > tol * self._variance:
+                if remaining and move > tol * variance:
                     going.append(run)
                 else:
-                    inertia = backend.kernels.column_sums(distances[run, :, None])[0]
+                    inertia = kernels.column_sums(distances[run, :, None])[0]
                     finished.append(KMeansResult(labels[run].long(), centers[run], inertia))
             if not going:
                 break
             centers = moved
-            if len(going) < len(moves):
+            if len(going) < len(moved):
                 centers, labels, sums = moved[going], labels[going], sums[going]
                 distances = distances[: len(going)]
         best = min(finished, key=lambda result: float(result.inertia))
-        return KMeansResult(
-            best.labels, best.centers * self._unit + self._mean, best.inertia * self._unit**2
-        )
+        return best._replace(centers=best.centers + self._mean)
+
+    def _begin(self, starts: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
+        """The centres, and the labels, sums and distances of points in no cluster yet."""
+        backend, (runs, k, width), size = self._backend, starts.shape, len(self._x)
+        sums = backend.in_float64().empty(runs, k, width + 1).zero_()
+        state = backend.empty(runs, size).fill_(-1), sums, backend.empty(runs, size)
+        return (starts - self._mean).contiguous(), state
+
+    def _step(self, centers: Tensor, labels: Tensor, sums: Tensor, distances: Tensor) -> Tensor:
+        self._backend.kernels.kmeans_assign(self._points, centers, labels, sums, distances)
+        return (sums[..., :-1] / sums[..., -1:]).to(centers.dtype)
 
     def _refill(self, moved: Tensor, centers: Tensor, sums: Tensor, distances: Tensor) -> float:
         """Put the centres of empty clusters on the worst-served points, and return the move."""

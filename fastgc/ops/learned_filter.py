@@ -24,11 +24,13 @@ from fastgc.operators import (
 )
 from fastgc.ops._arguments import as_relation, backend_for
 from fastgc.ops._autograd import Backward, adjacent, differentiable
+from fastgc.ops._boundary import operation
 from fastgc.relation import Relation
 
 _TILE_VALUES = 4 << 20
 
 
+@operation
 def learned_filter(
     adjacency: Any,
     x: Tensor,
@@ -66,6 +68,7 @@ def learned_filter(
     return differentiable(forward, x)
 
 
+@operation
 def learned_filter_tiles(
     adjacency: Any,
     x: Tensor | None,

@@ -13,12 +13,14 @@ from fastgc.operators import Sum, graph_filter
 from fastgc.operators.hops import edge_pattern, edges
 from fastgc.ops._arguments import as_relation, backend_for, check_same, mean_factor
 from fastgc.ops._autograd import apply_operator, differentiable_loss
+from fastgc.ops._boundary import operation
 from fastgc.ops._rows import inner, unit_rows
 from fastgc.ops.pair_logsumexp import pair_logsumexp
 from fastgc.relation import Relation
 from fastgc_kernels.arguments import Noise, PairFunction
 
 
+@operation
 def neighbor_loss(
     z1: Tensor,
     z2: Tensor,
@@ -35,6 +37,7 @@ def neighbor_loss(
     seed: int = 0,
     reduction: str = "mean",
     edge_weight: Any = None,
+    precision: str = "full",
     backend: str = "auto",
 ) -> Tensor:
     """Compare S = z1 @ z2ᵀ with Â = A + I, without storing S.
@@ -51,7 +54,7 @@ def neighbor_loss(
         noise: The deviation of Gaussian noise added to z2's unit rows, as in SCGC. It is a
             function of `seed`, so pass a new seed at each step.
     """
-    chosen = backend_for(backend, z1=z1, z2=z2)
+    chosen = backend_for(backend, precision, z1=z1, z2=z2)
     check_same("shapes", z1=tuple(z1.shape), z2=tuple(z2.shape))
     check_choice(kind, "kind", ("mse", "sigmoid", "infonce"))
     if check_choice(route, "route", ("auto", "factored", "tiled")) == "factored" and kind != "mse":
@@ -74,7 +77,10 @@ def neighbor_loss(
     size, entries = relation.n_nodes, len(relation.indices)
     per_node = np.full(size, mean_factor(reduction, size))
     if kind == "infonce":
-        push = per_node[0] * pair_logsumexp(z1, z2, tau, backend=backend).double().sum()
+        push = (
+            per_node[0]
+            * pair_logsumexp(z1, z2, tau, precision=precision, backend=backend).double().sum()
+        )
         per_edge = per_node = per_node / (tau * (np.diff(relation.indptr) + 1))
     else:
         weight = check_real(negative_weight, "negative_weight")

@@ -5,19 +5,22 @@ from torch import Tensor
 from fastgc.checks import check_positive
 from fastgc.ops._arguments import backend_for, check_same
 from fastgc.ops._autograd import Backward, differentiable, needs_gradient
+from fastgc.ops._boundary import operation
 from fastgc_kernels.arguments import PairFunction
 
 
+@operation
 def pair_logsumexp(
     a: Tensor,
     b: Tensor,
     temperature: float,
     exclude_diagonal: bool = False,
     *,
+    precision: str = "full",
     backend: str = "auto",
 ) -> Tensor:
     """logsumexp_j(⟨a_i, b_j⟩ / temperature) for each row i of `a`, in tiles."""
-    chosen = backend_for(backend, a=a, b=b)
+    chosen = backend_for(backend, precision, a=a, b=b)
     check_same("columns", a=a.shape[1], b=b.shape[1])
     scale = 1 / check_positive(temperature, "temperature")
     if exclude_diagonal:

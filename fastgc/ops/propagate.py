@@ -9,8 +9,10 @@ from fastgc.checks import check_choice, check_count, check_real
 from fastgc.operators import Operator, Polynomial, Sum, graph_filter, power
 from fastgc.ops._arguments import as_relation, backend_for
 from fastgc.ops._autograd import apply_operator
+from fastgc.ops._boundary import operation
 
 
+@operation
 def propagate(
     adjacency: Any,
     x: Tensor,

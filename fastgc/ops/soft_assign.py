@@ -4,8 +4,10 @@ from torch import Tensor
 
 from fastgc.ops._arguments import backend_for, check_same
 from fastgc.ops._autograd import Backward, differentiable
+from fastgc.ops._boundary import operation
 
 
+@operation
 def soft_assign(z: Tensor, centers: Tensor, *, backend: str = "auto") -> Tensor:
     """Q, with q_ij ∝ 1 / (1 + ‖z_i − c_j‖²) and rows that sum to 1."""
     chosen = backend_for(backend, z=z, centers=centers)

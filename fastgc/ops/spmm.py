@@ -2,16 +2,17 @@
 
 from typing import Any
 
-import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from fastgc.matrices import as_matrix
 from fastgc.operators import Sparse
+from fastgc.operators.sparse import checked_csr
 from fastgc.ops._arguments import backend_for, check_constant, check_same
 from fastgc.ops._autograd import adjacent, apply_operator, needs_gradient
+from fastgc.ops._boundary import operation
 
 
+@operation
 def spmm(matrix: Any, x: Tensor, out: Tensor | None = None, *, backend: str = "auto") -> Tensor:
     """`matrix @ x`, for a SciPy or torch sparse matrix taken as it is.
 
@@ -21,17 +22,17 @@ def spmm(matrix: Any, x: Tensor, out: Tensor | None = None, *, backend: str = "a
     if isinstance(x, Tensor) and x.ndim == 1:
         product = spmm(matrix, x[:, None], None if out is None else out[..., None], backend=backend)
         return product[:, 0] if out is None else out
-    chosen = backend_for(backend, True, x=x, **({} if out is None else {"out": out}))
+    chosen = backend_for(backend, "full", True, x=x, **({} if out is None else {"out": out}))
     check_constant(matrix, "matrix")
-    checked = as_matrix(matrix, "matrix")
-    if not sp.issparse(checked):
-        raise TypeError("matrix must be a SciPy or torch sparse matrix. For a dense one, use @.")
-    check_same("columns of matrix and the rows of x", matrix=checked.shape[1], x=len(x))
-    if out is None:
+    csr = checked_csr(chosen, matrix, "matrix")
+    check_same("columns of matrix and the rows of x", matrix=csr.n_columns, x=len(x))
+    if needs_gradient(x):
         # The backward pass reads the matrix again, and by then the caller may have changed it.
-        return apply_operator(Sparse(chosen, checked.copy() if needs_gradient(x) else checked), x)
+        csr = csr._make(part.clone() if isinstance(part, Tensor) else part for part in csr)
+    operator = Sparse(chosen, csr)
+    if out is None:
+        return apply_operator(operator, x)
 
-    operator = Sparse(chosen, checked)
     _check_out(out, x, operator)
     if out.is_contiguous() or (out.stride(1) == 1 and out.stride(0) >= out.shape[1]):
         operator.apply(adjacent(x), out.detach())

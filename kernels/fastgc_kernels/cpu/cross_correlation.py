@@ -20,7 +20,7 @@ _PARTS_BYTES = 32 << 20
 
 
 def cross_moments(z1: Tensor, z2: Tensor, shifts: Tensor) -> tuple[Tensor, Tensor]:
-    """In one pass over Z = [z1 | z2] − shifts: z1ᵀz2, and Z's column sums above its sums of squares.
+    """In one pass over Z = [z1 | z2] − shifts: z1ᵀz2, and Z's column sums above their squares'.
 
     Both are in float64.
     """

@@ -1,6 +1,5 @@
 """The sparse-dense product, with everything that a step of a graph filter needs folded in."""
 
-import numpy as np
 from torch import Tensor
 
 from fastgc_kernels.arguments import Csr
@@ -142,7 +141,7 @@ def _spmm(
         return weight * load(zero, x, source, column, count)
 
     for row in range(_first_row(indptr, part, n_parts), _first_row(indptr, part + 1, n_parts)):
-        place, stop = np.int64(item(indptr, row)), item(indptr, row + 1)
+        place, stop = item(indptr, row), item(indptr, row + 1)
         even = odd = zero
         if vector_bytes(zero) <= _NARROW_BYTES:  # Two sums hide the adder's latency.
             while place + 1 < stop:
