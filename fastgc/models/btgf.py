@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
+from fastgc.models import start
 from fastgc.models.btgf_network import BTGFNetwork, BTGFSettings
 from fastgc.models.estimator import Problem
 from fastgc.models.trained import TrainedClusterer
@@ -112,13 +113,23 @@ class BTGF(TrainedClusterer[BTGFSettings]):
     def _network(self, problem: Problem, settings: BTGFSettings) -> Network:
         shape = settings.order, settings.gamma, settings.smooth_steps, settings.keep_loops
         filters = [LearnedFilter(relation, *shape) for relation in problem.relations]
-        views = [each.applied_to(problem.backend, problem.features) for each in filters]
-        network = BTGFNetwork(problem, views, settings)
-        network.start_at_random()
+        backend, features = problem.backend, problem.features
+        if settings.closed_form_start:
+            start_features = start.diffuse(problem, start.reduce_features(problem), start.STEPS)
+            views = [each.applied_to(backend, start_features.matrix) for each in filters]
+            network = BTGFNetwork(problem, views, settings)
+            width = settings.width(problem.n_clusters)
+            network.start_from(start.principal_axes(start_features, width)[1])
+        else:
+            views = [each.applied_to(backend, features) for each in filters]
+            network = BTGFNetwork(problem, views, settings)
+            network.start_at_random()
         return network
 
     def _label(self, problem: Problem, network: BTGFNetwork, embedding: Tensor) -> Tensor:
         centers = network.weights.get("centers")
+        if self.settings().closed_form_start:
+            return super()._label(problem, network, start.unit_rows(problem.backend, embedding))
         if centers is None:
             return super()._label(problem, network, embedding)
         return kmeans(embedding, problem.n_clusters, init=centers, max_iter=0).labels

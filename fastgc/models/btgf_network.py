@@ -89,6 +89,11 @@ class BTGFNetwork(Network):
             self.randomize(self.weights["bias"][:, :width], len(layers), generator)
         self.place_centers()
 
+    def start_from(self, axes: Tensor) -> None:
+        """Encode onto orthonormal axes, and decode by their transpose."""
+        self.weights["layers"][:, : 2 * self._width] = axes.repeat(1, 2)
+        self.place_centers()
+
     def place_centers(self) -> None:
         if "centers" in self.weights:
             k, generator = self._problem.n_clusters, self._problem.generator

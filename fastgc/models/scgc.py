@@ -65,10 +65,10 @@ class SCGC(TrainedClusterer[SCGCSettings]):
         "printed": _PRINTED,
         "released": replace(_PRINTED, steps=3, bias=True, running_sum=True),
         "stable": SCGCSettings(
-            epochs=50,
+            epochs=30,
             embedding_size=None,
-            learning_rate=1e-3,
-            steps=16,
+            learning_rate=3e-4,
+            steps=start.STEPS,
             bias=True,
             closed_form_start=True,
         ),

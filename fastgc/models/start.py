@@ -1,19 +1,18 @@
 """The closed-form embedding that the stable variants start from."""
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from torch import Tensor
 
 from fastgc.backends import Backend
-from fastgc.matrices import Matrix
 from fastgc.models.estimator import Problem
+from fastgc.models.feature_scaling import scale_features
 from fastgc.operators import Dense, Operator, Polynomial, as_operator, graph_filter, mean_of
 
+STEPS = 16
 _COMPONENTS = 128
 _POWER_ITERATIONS = 2
 _DECAY = 0.85
-_SCALE_BAND = 2.0
 
 
 def reduce_features(problem: Problem) -> Tensor:
@@ -23,7 +22,7 @@ def reduce_features(problem: Problem) -> Tensor:
         hops = [graph_filter(backend, each, "normalized") for each in problem.relations]
         operator = mean_of(hops)
     else:
-        operator = as_operator(backend, _weigh(problem.features))
+        operator = as_operator(backend, scale_features(problem.features))
     width = max(_COMPONENTS, 2 * problem.n_clusters)
     if operator.shape[1] <= width:
         reduced = operator.to_dense().matrix
@@ -71,14 +70,3 @@ def _leading_directions(x: Operator, count: int, generator: np.random.Generator)
         kept = values > 1e-6 * values[0]
         basis = image @ (vectors * torch.where(kept, values.rsqrt(), 0.0)).to(backend.dtype)
     return basis
-
-
-def _weigh(features: Matrix) -> Matrix:
-    if isinstance(features, np.ndarray):
-        features = sp.csr_array(features)
-    n = features.shape[0]
-    df = np.bincount(features.indices, minlength=features.shape[1])
-    x = features.copy()
-    x.data = x.data * (np.log((1 + n) / (1 + df)) + 1).astype(np.float32)[x.indices]
-    x.data /= np.repeat(np.sqrt(x.power(2).sum(1)), np.diff(x.indptr))
-    return x

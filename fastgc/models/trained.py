@@ -70,7 +70,7 @@ class TrainedClusterer(GraphClusterer, Generic[AnySettings]):
             trainer = Trainer(network, settings.epochs, adam, settings.running_sum)
             for done in trainer.run():
                 show(done)
-            embedding = network.embed()
+            embedding = trainer.embed()
             labels = self._label(problem, network, embedding)
         self.history_ = trainer.history()
         return labels, embedding

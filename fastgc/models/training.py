@@ -75,17 +75,26 @@ class Trainer:
             for _ in range(count):
                 next(epochs)
             self._done += count
-            if not self._losses[self._done - 1].isfinite().all():
-                raise ValueError(
-                    f"Training diverged by epoch {self._done}: the loss is not finite. "
-                    "Lower learning_rate, or scale the features down."
-                )
+            self._check(self._losses[self._done - 1])
             yield self._done
+
+    def embed(self) -> Tensor:
+        """The network's embedding, which the last step may have been the first to spoil."""
+        embedding = self._network.embed()
+        self._check(self._network.backend.kernels.inner(embedding, embedding))
+        return embedding
 
     def history(self) -> dict[str, np.ndarray]:
         """The loss and each of its terms, at the start of every epoch."""
         losses = self._losses[: self._done].cpu().numpy()
         return {"loss": losses.sum(1)} | dict(zip(self._network.terms, losses.T, strict=True))
+
+    def _check(self, values: Tensor) -> None:
+        if not values.isfinite().all():
+            raise ValueError(
+                f"Training diverged by epoch {self._done}: its numbers are no longer finite. "
+                "Lower learning_rate, or scale the features down."
+            )
 
     def _epoch(self) -> None:
         network = self._network

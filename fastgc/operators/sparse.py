@@ -13,8 +13,10 @@ from fastgc.operators.base import ROW_COST, SPARSE_COST, Dense, Operator
 from fastgc_kernels.arguments import Csr
 
 
-def as_operator(backend: Backend, matrix: Matrix) -> Operator:
-    """A checked NumPy or SciPy matrix on the backend's device."""
+def as_operator(backend: Backend, matrix: "Matrix | Tensor") -> Operator:
+    """A checked matrix, on the backend's device and in its precision."""
+    if isinstance(matrix, Tensor):
+        return Dense(backend, matrix.to(backend.dtype))
     if isinstance(matrix, np.ndarray):
         return Dense(backend, backend.tensor(matrix))
     return Sparse(backend, to_csr(backend, matrix))

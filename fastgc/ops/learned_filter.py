@@ -145,7 +145,7 @@ class LearnedFilter:
         ridge = Polynomial(self._blend(backend, -1.0, 2.0, 2 * self.smooth_steps), series)
         return Sum(self.low_pass(backend), Product(ridge, self.high_pass(backend)))
 
-    def applied_to(self, backend: Backend, features: "Matrix | None") -> Operator:
+    def applied_to(self, backend: Backend, features: "Matrix | Tensor | None") -> Operator:
         """KX, in the form that is quickest to apply. It is dense only if that costs less."""
         if features is None:
             return self.without_features(backend)

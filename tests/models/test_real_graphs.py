@@ -1,0 +1,17 @@
+"""Default settings on real data, for every one of several seeds."""
+
+import pytest
+
+import fastgc
+from fastgc.metrics import accuracy
+
+
+@pytest.mark.parametrize(
+    ("method", "file", "k", "least"),
+    [("SCGC", "cora.npz", 7, 0.68), ("BTGF", "files/ACM3025.mat", 3, 0.88)],
+)
+def test_accuracy(shared_data, method, file, k, least):
+    graph = fastgc.read(shared_data / file)
+    for seed in range(5):
+        labels = getattr(fastgc, method)(k, random_state=seed).fit_predict(graph)
+        assert accuracy(graph.labels, labels) >= least

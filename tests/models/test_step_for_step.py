@@ -1,0 +1,121 @@
+"""Training follows the dense autograd form of each paper, loss for loss and weight for weight."""
+
+import numpy as np
+import pytest
+import torch
+
+import fastgc
+from fastgc.backends import choose_backend
+from fastgc.bench import dense
+from fastgc.models.estimator import Problem
+from fastgc.models.training import Trainer
+from fastgc_kernels.arguments import AdamSettings
+from tests.planted import planted_classes, planted_edges, planted_features, planted_words
+from tests.support import assert_close, make_graph
+
+EPOCHS = 6
+VARIANTS = ["printed", "released", "stable"]
+CLASSES = planted_classes([30, 25, 18])
+FEATURES = {
+    "dense": planted_features(CLASSES, 11),
+    "sparse": planted_words(CLASSES, 45, 3),
+    "wide": planted_words(CLASSES, 150),
+    "none": None,
+}
+
+
+def relations(count):
+    return [make_graph("messy", 73), make_graph("cliques", 73), planted_edges(CLASSES)][:count]
+
+
+def start(model, graph):
+    backend = choose_backend("cpu", torch.device("cpu"), torch.float64)
+    generator = np.random.default_rng(0)
+    problem = Problem(list(graph.relations.values()), graph.features, 3, backend, generator)
+    return model._network(problem, model.settings())
+
+
+def train_both(network, oracle, settings):
+    """Train ours first, as the oracle may replay its random draws."""
+    adam = AdamSettings(settings.learning_rate, settings.weight_decay)
+    trainer = Trainer(network, EPOCHS, adam, settings.running_sum)
+    assert list(trainer.run()) == [EPOCHS]
+    expected = dense.train(oracle, settings)
+    np.testing.assert_allclose(trainer.history()["loss"], expected, rtol=1e-9)
+    assert_close(network.embed(), oracle.embed())
+
+
+def noise_source(network):
+    """The noise of each epoch in turn: what the kernel adds to rows of zeros."""
+    epochs = iter(range(EPOCHS))
+
+    def draw(like):
+        noise = network.noise._replace(deviation=1.0, epoch=torch.tensor(next(epochs)))
+        out, norms = torch.empty_like(like), like.new_empty(len(like))
+        network.backend.kernels.normalize_rows(torch.zeros_like(like), out, norms, noise)
+        return out
+
+    return draw
+
+
+@pytest.mark.parametrize("width", [7, 130], ids=["factored", "tiled"])
+@pytest.mark.parametrize("features", FEATURES)
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_scgc(variant, features, width):
+    graph = fastgc.Graph(relations(1), FEATURES[features])
+    model = fastgc.SCGC(3, variant=variant, epochs=EPOCHS, embedding_size=width, noise=0.05)
+    network, settings = start(model, graph), model.settings()
+    looped = dense.looped_adjacency(graph.relations["relation_0"], torch.float64, "cpu")
+    x = dense.scgc_features(
+        looped, dense.dense_features(graph, torch.float64, "cpu"), settings.steps
+    )
+    x = network.features.to_dense().matrix if variant == "stable" else x
+    oracle = dense.DenseSCGC(x, looped, width, settings)
+    oracle.noise = noise_source(network)
+    oracle.encoders.weight.data.copy_(network.weights["encoders"].T)
+    if settings.bias:
+        oracle.encoders.bias.data.copy_(network.weights["biases"][0])
+    train_both(network, oracle, settings)
+    assert_close(network.weights["encoders"], oracle.encoders.weight.T)
+
+
+def test_scgc_merges_relations_by_their_mean():
+    graph = fastgc.Graph(relations(3), FEATURES["dense"])
+    network = start(fastgc.SCGC(3, variant="printed", embedding_size=5, noise=0), graph)
+    looped = [dense.looped_adjacency(r, torch.float64, "cpu") for r in graph.relations.values()]
+    hop = sum(map(dense.normalized, looped)) / 3
+    weights = network.weights["encoders"].clone().requires_grad_()
+    z1, z2 = (hop @ hop @ torch.tensor(FEATURES["dense"]) @ weights).chunk(2, 1)
+    similarity = torch.cosine_similarity(z1[:, None], z2[None], 2)
+    losses = torch.stack([(similarity - each).square().mean() for each in looped])
+    shares = torch.stack([1 / each.sum() for each in looped])
+    expected = losses @ shares / shares.sum()
+    expected.backward()
+    assert_close(network.step()[0], expected)
+    assert_close(network.gradients["encoders"], weights.grad)
+
+
+@pytest.mark.parametrize("n_relations", [1, 2, 3])
+@pytest.mark.parametrize("features", FEATURES)
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_btgf(variant, features, n_relations):
+    graph = fastgc.Graph(relations(n_relations), FEATURES[features])
+    model = fastgc.BTGF(3, variant=variant, epochs=EPOCHS, embedding_size=5, gamma=0.7)
+    network, settings = start(model, graph), model.settings()
+    x = dense.dense_features(graph, torch.float64, "cpu")
+    views = [dense.btgf_view(relation, x, settings) for relation in graph.relations.values()]
+    views = [view.to_dense().matrix for view in network.views] if variant == "stable" else views
+    oracle, layers = dense.DenseBTGF(views, 3, settings), network.weights["layers"]
+    oracle.encoder.weight.data.copy_(layers[:, :5].T)
+    oracle.decoder.weight.data.copy_(layers[:, 5:10])
+    if settings.bias:
+        oracle.encoder.bias.data.copy_(network.weights["bias"][0, :5])
+        oracle.decoder.bias.data.copy_(layers[:, 10])
+    if settings.cluster_loss == "kl":
+        oracle.centers.data.copy_(network.weights["centers"])
+    else:
+        found, find = [], network.fresh_centers
+        network.fresh_centers = lambda *arguments: found.append(find(*arguments)) or found[-1]
+        oracle.fresh_centers = lambda *_: found.pop(0)
+    train_both(network, oracle, settings)
+    assert_close(layers[:, 5:10], oracle.decoder.weight)
