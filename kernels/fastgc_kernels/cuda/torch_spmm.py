@@ -54,6 +54,7 @@ def _product(matrix: Csr, x: Tensor) -> Tensor:
         matrix.indices.to(index_type),
         x.new_ones(n_entries) if matrix.values is None else matrix.values,
         (matrix.n_rows, len(x)),
+        device=x.device,
         check_invariants=False,
     )
     return sparse @ x.contiguous()

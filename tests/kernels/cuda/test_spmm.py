@@ -33,6 +33,7 @@ MATRICES = {
     "cut_hubs": ([4200, 0, 0, 5, 2100, 1, 1100], 4200),
     "cut_power_law": (np.tile(_POWER_LAW, 3), 5000),
     "rows_that_fill_tiles": ([TILE_TERMS - 1, TILE_TERMS - 2, TILE_TERMS] * 2, 5000),
+    "rows_that_fill_two_shares": ([2 * TILE_TERMS - 1] * 3, 5000),
 }
 
 
