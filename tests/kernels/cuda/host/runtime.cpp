@@ -66,7 +66,10 @@ bool wake(int n_threads) {
         Thread* const warp = threads + first;
         unsigned ballot = 0;
         for (int lane = 0; lane < WARP; ++lane) ballot |= warp[lane].ballot << lane;
-        for (int lane = 0; lane < WARP; ++lane) warp[lane].ballot = ballot, warp[lane].state = READY;
+        for (int lane = 0; lane < WARP; ++lane) {
+            warp[lane].ballot = ballot;
+            warp[lane].state = READY;
+        }
         woke = true;
     }
     return woke;
