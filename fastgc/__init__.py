@@ -7,13 +7,16 @@ if TYPE_CHECKING:
     from fastgc import datasets, metrics, ops
     from fastgc.graph import Graph
     from fastgc.io import read
-    from fastgc.models import BTGF, SCGC
+    from fastgc.models import BTGF, SCGC, FastGC, cluster
 
 __version__ = "0.1.0"
-__all__ = ["BTGF", "SCGC", "Graph", "datasets", "metrics", "ops", "read"]
+__all__ = ["BTGF", "SCGC", "FastGC", "Graph", "cluster", "datasets", "metrics", "ops", "read"]
 
 # Names load on first use, because torch and Numba take a second to import.
-_HOMES = {"BTGF": "models", "SCGC": "models", "Graph": "graph", "read": "io"}
+_HOMES = dict.fromkeys(["BTGF", "SCGC", "FastGC", "cluster"], "models") | {
+    "Graph": "graph",
+    "read": "io",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -17,11 +17,12 @@ from torch import Tensor
 from fastgc.checks import check_choice
 from fastgc_kernels import cpu
 from fastgc_kernels.cpu.simd import INSTRUCTIONS
-from fastgc_kernels.cpu.threads import thread_count
+from fastgc_kernels.cpu.threads import thread_count, torch_threads
 
 __all__ = ["Backend", "Choice", "choose_backend", "choose_device", "thread_count"]
 
 _LINE_BYTES = 64
+_SIZE_TO_THREAD = 100_000
 _TAKE_PRECISION = ("cross_moments", "cross_moments_backward", "gram", "matmul", "pair_sweep")
 _INSTALL = 'run pip install ".[gpu]" in the clone of fastgc'
 
@@ -102,6 +103,10 @@ class Backend:
     def __init__(self, kernels: Any, device: torch.device, dtype: torch.dtype) -> None:
         self.kernels, self.device, self.dtype = kernels, device, dtype
         self._spare: dict[tuple[int, int], list[Tensor]] = defaultdict(list)
+
+    def threads_for(self, size: int) -> AbstractContextManager[None]:
+        """Within this, torch's own operations are threaded only if work of this size repays it."""
+        return torch_threads(size >= _SIZE_TO_THREAD)
 
     def in_float64(self) -> "Backend":
         return Backend(self.kernels, self.device, torch.float64)

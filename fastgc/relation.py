@@ -57,19 +57,19 @@ class Relation(Derives):
     @cached_property
     def degrees(self) -> np.ndarray:
         """Each node's total weight, without self loops, in float64."""
-        counts = np.diff(self.indptr)
-        degrees = counts.astype(np.float64)
-        if self.weights is not None:
-            linked = counts > 0
-            degrees[linked] = np.add.reduceat(self.weights, self.indptr[:-1][linked], dtype=float)
-        return degrees
+        return self._row_sums(self.weights)
 
     @cached_property
+    def squared_degrees(self) -> np.ndarray:
+        """Each node's sum of squared weights."""
+        return self._row_sums(
+            None if self.weights is None else np.square(self.weights, dtype=float)
+        )
+
+    @property
     def squared_weight(self) -> float:
         """The sum of the squared entries, without self loops."""
-        if self.weights is None:
-            return float(len(self.indices))
-        return float(np.einsum("i,i", self.weights, self.weights, dtype=np.float64))
+        return float(self.squared_degrees.sum())
 
     def to_scipy(self) -> sp.csr_array:
         """A copy of the symmetric adjacency matrix, without self loops."""
@@ -79,6 +79,13 @@ class Relation(Derives):
     def __repr__(self) -> str:
         kind = "unweighted" if self.weights is None else "weighted"
         return f"Relation({self.n_nodes:,} nodes, {self.n_edges:,} {kind} edges)"
+
+    def _row_sums(self, values: np.ndarray | None) -> np.ndarray:
+        sums = np.diff(self.indptr).astype(np.float64)
+        if values is not None:
+            linked = sums > 0
+            sums[linked] = np.add.reduceat(values, self.indptr[:-1][linked], dtype=float)
+        return sums
 
 
 def edge_matrix(source: Any, target: Any, weights: Any, n_nodes: int | None) -> sp.coo_array:

@@ -88,7 +88,8 @@ def btgf_view(relation: Relation, x: Tensor, settings: BTGFSettings) -> Tensor:
     """KX, with K from Woodbury's identity as in Eq. 10."""
     identity = torch.eye(len(x), dtype=x.dtype, device=x.device)
     hop = (
-        identity + normalized(looped_adjacency(relation, x.dtype, x.device, settings.keep_loops))
+        identity
+        + normalized(looped_adjacency(relation, x.dtype, x.device, settings.loops == "on_top"))
     ) / 2
     low_pass, basis = torch.linalg.matrix_power(hop, settings.order), x
     for _ in range(settings.smooth_steps):

@@ -28,7 +28,7 @@ _RELEASED = replace(
     _PRINTED,
     smooth_steps=4,
     bias=True,
-    keep_loops=True,
+    loops="on_top",
     standardize=True,
     reduction="mean",
     cluster_loss="squared",
@@ -66,6 +66,7 @@ class BTGF(TrainedClusterer[BTGFSettings]):
             bias=True,
             standardize=True,
             reduction="mean",
+            loops="typical",
             closed_form_start=True,
         ),
     }
@@ -111,11 +112,11 @@ class BTGF(TrainedClusterer[BTGFSettings]):
         return filters + (4 * views + 9) * size * self.settings().width(problem.n_clusters)
 
     def _network(self, problem: Problem, settings: BTGFSettings) -> Network:
-        shape = settings.order, settings.gamma, settings.smooth_steps, settings.keep_loops
+        shape = settings.order, settings.gamma, settings.smooth_steps, settings.loops
         filters = [LearnedFilter(relation, *shape) for relation in problem.relations]
         backend, features = problem.backend, problem.features
         if settings.closed_form_start:
-            start_features = start.diffuse(problem, start.reduce_features(problem), start.STEPS)
+            start_features = start.diffuse(problem, start.STEPS)
             views = [each.applied_to(backend, start_features.matrix) for each in filters]
             network = BTGFNetwork(problem, views, settings)
             width = settings.width(problem.n_clusters)

@@ -29,7 +29,7 @@ class BTGFSettings(Settings):
     reduction: str
     """ "sum" is Eq. 12, 15 and 18 as printed: sums over nodes, and each pair of views twice.
     "mean" takes means over nodes and pairs, and adds up the views' cosine errors."""
-    keep_loops: bool = False
+    loops: str = "one"
     standardize: bool = False
     cluster_loss: str = "kl"
     """ "kl" has trained centres. "squared" finds new ones in every epoch, for each view too."""

@@ -44,7 +44,7 @@ class Problem:
 
 
 class GraphClusterer(ClusterMixin, BaseEstimator, ABC):
-    n_clusters: int
+    n_clusters: Any
     relations: Any
     random_state: Any
     device: str
@@ -61,27 +61,42 @@ class GraphClusterer(ClusterMixin, BaseEstimator, ABC):
             graph = Graph(graph, features)
         elif features is not None:
             graph = Graph(graph.relations, features)
-        n_clusters = check_n_clusters(self.n_clusters, graph.n_nodes)
-        relations = choose_relations(graph, self.relations)
+        n_clusters = self._most_clusters(graph.n_nodes)
+        relations = choose_relations(graph, self._relation_names())
         backend = choose_backend(device.backend, device.device, dtype, self.precision)
         generator = make_generator(self.random_state)
         problem = Problem(list(relations.values()), graph.features, n_clusters, backend, generator)
         try:
-            with torch.no_grad(), torch.autocast(device.device.type, enabled=False):
+            with (
+                torch.no_grad(),
+                torch.autocast(device.device.type, enabled=False),
+                backend.threads_for(graph.n_nodes),
+            ):
                 labels, embedding = self._cluster(problem)
+                labels = _number_by_size(labels)
         except torch.OutOfMemoryError as error:
             needed = problem.input_bytes + self._working_values(problem) * dtype.itemsize
             raise out_of_memory(
                 error, "Use device='cpu', or a narrower embedding.", needed
             ) from None
-        self.labels_ = _number_by_size(labels.cpu().numpy())
+        self.labels_ = labels.cpu().numpy()
         self.embedding_ = np.ascontiguousarray(embedding.cpu().numpy())
         self.relations_ = list(relations)
+        self._describe(problem)
         return self
 
     def fit_predict(self, graph: Any, y: Any = None, *, features: Any = None) -> np.ndarray:
         """Fit, and return each node's cluster."""
         return self.fit(graph, features=features).labels_
+
+    def _most_clusters(self, n_nodes: int) -> int:
+        return check_n_clusters(self.n_clusters, n_nodes)
+
+    def _relation_names(self) -> Any:
+        return self.relations
+
+    def _describe(self, problem: Problem) -> None:
+        """Set the attributes that need the final numbers of the clusters."""
 
     @abstractmethod
     def _cluster(self, problem: Problem) -> tuple[Tensor, Tensor]:
@@ -92,6 +107,6 @@ class GraphClusterer(ClusterMixin, BaseEstimator, ABC):
         """Roughly how many numbers a fit holds at once, besides its input."""
 
 
-def _number_by_size(labels: np.ndarray) -> np.ndarray:
+def _number_by_size(labels: Tensor) -> Tensor:
     """Make 0 the largest cluster, and leave no gaps."""
-    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+    return labels.bincount().argsort(descending=True, stable=True).argsort()[labels]

@@ -7,31 +7,42 @@ from fastgc.matrices import Matrix
 
 # Within this factor of the typical column, a scale may be meant, as in principal components.
 _SCALE_BAND = 3.0
+_COUNTS_SHARE = 0.6
 
 
 def scale_features(features: Matrix) -> Matrix:
     """A float32 copy with rows of length 1, in which no column's unit swamps the others.
 
-    Sparse features get inverse document frequencies, and dense ones are centred.
+    Counts and other mostly-zero features are weighted as words are. The rest are centred.
     """
-    return _scale_dense(features) if isinstance(features, np.ndarray) else _scale_sparse(features)
+    if isinstance(features, np.ndarray):
+        if features.min() < 0 or np.count_nonzero(features) > _COUNTS_SHARE * features.size:
+            return _scale_dense(features)
+        features = sp.csr_array(features)
+    return _scale_sparse(features)
 
 
 def _scale_dense(features: np.ndarray) -> np.ndarray:
-    scaled = np.empty(features.shape, np.float32)
-    highest, lowest = features.max(0), features.min(0)
-    ranges = np.where(highest > lowest, highest - lowest, np.inf)
+    lifted = np.empty((len(features), features.shape[1] + 1), np.float32)
+    scaled, highest, lowest = lifted[:, :-1], features.max(0), features.min(0)
     mean = features.mean(0, dtype=np.float64).astype(features.dtype)
     # Dividing by the range first keeps the squares from overflowing.
+    ranges = np.where(highest > lowest, highest - lowest, np.inf)
     np.divide(features - mean, ranges, out=scaled, casting="same_kind")
     deviations = np.sqrt(np.einsum("ij,ij->j", scaled, scaled, dtype=np.float64) / len(scaled))
-    scaled *= _within_band(deviations * (highest - lowest)) / np.maximum(deviations, 1e-30)
-    scaled /= np.maximum(np.sqrt(np.einsum("ij,ij->i", scaled, scaled)), 1e-30)[:, None]
-    return scaled
+    scales = _within_band(deviations * (highest - lowest))
+    scaled *= scales / np.maximum(deviations, 1e-30)
+    # With a constant column, a unit row still tells how far out its node lies.
+    lifted[:, -1] = np.linalg.norm(scales) or 1
+    lifted /= np.sqrt(np.einsum("ij,ij->i", lifted, lifted))[:, None]
+    return lifted
 
 
 def _scale_sparse(features: sp.csr_array) -> sp.csr_array:
     (rows, columns), values = features.shape, features.data.astype(np.float64)
+    values = np.copysign(
+        np.sqrt(np.abs(values)), values
+    )  # The tenth mention says less than the first.
     counts = np.bincount(features.indices, minlength=columns)
     typical = np.sqrt(np.bincount(features.indices, values**2, columns) / np.maximum(counts, 1))
     rarity = 1 + np.log((1 + rows) / (1 + counts))

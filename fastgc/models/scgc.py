@@ -10,7 +10,7 @@ from fastgc.models import start
 from fastgc.models.estimator import Problem
 from fastgc.models.trained import Settings, TrainedClusterer
 from fastgc.models.training import Network
-from fastgc.operators import Operator, Product, as_operator, graph_filter, mean_of, power
+from fastgc.operators import Operator, Product, as_operator, power
 from fastgc.ops.neighbor_loss import squared_loss
 from fastgc_kernels.arguments import Noise
 
@@ -114,11 +114,11 @@ class SCGC(TrainedClusterer[SCGCSettings]):
     def _network(self, problem: Problem, settings: SCGCSettings) -> Network:
         backend, width = problem.backend, settings.width(problem.n_clusters)
         if settings.closed_form_start:
-            smoothed = start.diffuse(problem, start.reduce_features(problem), settings.steps)
+            smoothed = start.diffuse(problem, settings.steps)
             network = SCGCNetwork(problem, smoothed, settings)
             network.weights["encoders"].copy_(start.principal_axes(smoothed, width)[1].repeat(1, 2))
             return network
-        hop = mean_of([graph_filter(backend, each, "normalized") for each in problem.relations])
+        hop = start.mixed_filter(problem, "normalized", "one")
         features: Operator = power(hop, settings.steps)
         if problem.features is not None:
             features = Product(features, as_operator(backend, problem.features))

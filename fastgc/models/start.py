@@ -1,4 +1,4 @@
-"""The closed-form embedding that the stable variants start from."""
+"""Closed-form embeddings: what FastGC chooses among, and what the stable variants start from."""
 
 import numpy as np
 import torch
@@ -7,43 +7,69 @@ from torch import Tensor
 from fastgc.backends import Backend
 from fastgc.models.estimator import Problem
 from fastgc.models.feature_scaling import scale_features
-from fastgc.operators import Dense, Operator, Polynomial, as_operator, graph_filter, mean_of
+from fastgc.operators import Dense, Operator, Polynomial, Sum, as_operator, graph_filter
 
 STEPS = 16
+FADE = 0.85
 _COMPONENTS = 128
-_POWER_ITERATIONS = 2
-_DECAY = 0.85
+_POWER_ITERATIONS = 3
+_NEGLIGIBLE = 1e-6
 
 
-def reduce_features(problem: Problem) -> Tensor:
-    """Dense, centred features of at most 128 columns. With none, the rows of H stand in."""
-    backend = problem.backend
-    if problem.features is None:
-        hops = [graph_filter(backend, each, "normalized") for each in problem.relations]
-        operator = mean_of(hops)
-    else:
-        operator = as_operator(backend, scale_features(problem.features))
-    width = max(_COMPONENTS, 2 * problem.n_clusters)
-    if operator.shape[1] <= width:
-        reduced = operator.to_dense().matrix
-    else:
-        reduced = operator @ _leading_directions(operator, width, problem.generator)
-    return centered(backend, unit_rows(backend, reduced))
+class Signal:
+    """What is smoothed over the graph: the features or, with none, the rows of H.
+
+    It is reduced to a few centred columns, which are its principal components.
+    """
+
+    def __init__(self, problem: Problem, weights: np.ndarray | None = None) -> None:
+        backend = self._backend = problem.backend
+        self.words: Operator | None = None
+        """The scaled features, where they are counts or like them."""
+        if problem.features is None:
+            full = mixed_filter(problem, "normalized", "typical", weights)
+        else:
+            scaled = scale_features(problem.features)
+            full = as_operator(backend, scaled)
+            if not isinstance(scaled, np.ndarray) and scaled.nnz and scaled.data.min() > 0:
+                self.words = full
+        width = max(_COMPONENTS, 2 * problem.n_clusters)
+        if full.shape[1] <= width:
+            reduced = full.to_dense().matrix
+        else:
+            reduced = full @ _leading_directions(full, width, problem.generator)
+        rows = Dense(backend, centered(backend, unit_rows(backend, reduced)))
+        scatter, axes = principal_axes(rows, rows.shape[1])
+        rank = max(1, int((scatter > _NEGLIGIBLE * scatter[0].clamp(min=1)).sum()))
+        self.variances: Tensor = scatter[:rank].clamp(min=_NEGLIGIBLE) / problem.n_nodes
+        """Of the columns, in float64."""
+        self.matrix = backend.aligned(problem.n_nodes, rank)
+        rows.apply(axes[:, :rank], self.matrix)
 
 
-def diffuse(problem: Problem, x: Tensor, steps: int) -> Dense:
-    """Unit rows of Σ 0.85ᵗPᵗx for t up to `steps`, averaged over the relations' random walks P."""
-    backend, fading = problem.backend, [_DECAY**step for step in range(steps + 1)]
-    walks = [graph_filter(backend, each, "random_walk") for each in problem.relations]
-    smoothed = mean_of([Polynomial(walk, fading) for walk in walks]) @ x
-    return Dense(backend, centered(backend, unit_rows(backend, smoothed)))
+def mixed_filter(
+    problem: Problem, name: str, loops: str, weights: np.ndarray | None = None
+) -> Operator:
+    """The weighted mean of the relations' filters. By default they weigh the same."""
+    shares = np.ones(len(problem.relations)) if weights is None else weights
+    used = [relation for relation, share in zip(problem.relations, shares, strict=True) if share]
+    hops = [graph_filter(problem.backend, relation, name, loops) for relation in used]
+    return Sum(*hops, weights=(shares[shares > 0] / shares.sum()).tolist())
+
+
+def diffuse(problem: Problem, steps: int) -> Dense:
+    """Centred unit rows of Σ 0.85ᵗPᵗF for t up to `steps`: the signal F under the random walk P."""
+    walk = mixed_filter(problem, "random_walk", "typical")
+    smoothed = Polynomial(walk, [FADE**step for step in range(steps + 1)]) @ Signal(problem).matrix
+    return Dense(problem.backend, centered(problem.backend, unit_rows(problem.backend, smoothed)))
 
 
 def principal_axes(x: Dense, count: int) -> tuple[Tensor, Tensor]:
     """The `count` largest eigenvalues of xᵀx, and their eigenvectors. Zeros fill any shortfall."""
     values, vectors = torch.linalg.eigh(x.gram().double())
-    missing = 0, count - len(values)
-    pad = torch.nn.functional.pad
+    # An eigenvector's sign is arbitrary, and differs between devices.
+    vectors *= vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()
+    missing, pad = (0, count - len(values)), torch.nn.functional.pad
     return pad(values.flip(0), missing), pad(vectors.flip(1), missing).to(x.backend.dtype)
 
 
@@ -63,10 +89,12 @@ def centered(backend: Backend, x: Tensor) -> Tensor:
 def _leading_directions(x: Operator, count: int, generator: np.random.Generator) -> Tensor:
     """Randomised subspace iteration for the right singular vectors."""
     backend, transposed = x.backend, x.transposed()
-    basis = backend.tensor(generator.standard_normal((x.shape[1], count), np.float32))
+    basis = backend.tensor(generator.random((x.shape[1], count), np.float32) - 0.5)
     for _ in range(_POWER_ITERATIONS):
-        image = Dense(backend, transposed @ (x @ basis))
+        with backend.borrow(x.shape[0], count) as scores:
+            x.apply(basis, scores)
+            image = Dense(backend, transposed @ scores)
         values, vectors = principal_axes(image, count)
-        kept = values > 1e-6 * values[0]
+        kept = values > _NEGLIGIBLE * values[0]
         basis = image @ (vectors * torch.where(kept, values.rsqrt(), 0.0)).to(backend.dtype)
     return basis

@@ -21,7 +21,7 @@ class Settings:
 
     epochs: int
     embedding_size: int | None
-    """None is twice the number of clusters."""
+    """None is four times the number of clusters."""
     learning_rate: float
     weight_decay: float = 0.0
     bias: bool
@@ -36,7 +36,7 @@ class Settings:
         check_positive(self.weight_decay, "weight_decay", or_zero=True)
 
     def width(self, n_clusters: int) -> int:
-        return self.embedding_size or 2 * n_clusters
+        return self.embedding_size or 4 * n_clusters
 
 
 AnySettings = TypeVar("AnySettings", bound=Settings)

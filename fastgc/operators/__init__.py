@@ -1,7 +1,7 @@
 """Matrices that are applied and never built: features, relations and filters."""
 
 from fastgc.operators.base import Dense, Operator
-from fastgc.operators.composite import Identity, Polynomial, Product, Sum, mean_of
+from fastgc.operators.composite import Identity, Polynomial, Product, Sum
 from fastgc.operators.hops import FILTERS, Hop, graph_filter, power
 from fastgc.operators.ridge import Ridge
 from fastgc.operators.sparse import Sparse, as_operator
@@ -19,6 +19,5 @@ __all__ = [
     "Sum",
     "as_operator",
     "graph_filter",
-    "mean_of",
     "power",
 ]

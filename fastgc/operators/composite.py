@@ -85,10 +85,6 @@ class Sum(Operator):
                 addend = out
 
 
-def mean_of(terms: Sequence[Operator]) -> Operator:
-    return Sum(*terms, weights=[1 / len(terms)] * len(terms))
-
-
 class Polynomial(Operator):
     """Σ_t coefficients[t]·baseᵗ, by Horner's rule: each hop is one pass, between two buffers."""
 

@@ -29,21 +29,26 @@ _LEAST_DEGREE_TO_MERGE = 24
 Scales = tuple[Tensor | None, Tensor | None, Tensor]
 
 
-def graph_filter(
-    backend: Backend, relation: Relation, name: str, keep_loops: bool = False
-) -> "Hop":
-    """One of `FILTERS`. With `keep_loops`, I is added on top of the input's own self loops."""
+def graph_filter(backend: Backend, relation: Relation, name: str, loops: str = "one") -> "Hop":
+    """One of `FILTERS`, with self loops of the weight that `loops` names.
+
+    "one" is the papers' A + I, and "on_top" adds I to the input's own loops. "typical" is the mean
+    weight of an edge, which frees the filter from the weights' unit. "none" leaves them out.
+    """
 
     def prepare() -> tuple[list[Csr], Scales]:
         identity, scale, left_power, right_power = FILTERS[name]
-        loops = 1.0 + relation.diagonal.astype(np.float64) if keep_loops else 1.0
-        degrees = relation.degrees + loops
+        own = {
+            "one": 1.0,
+            "on_top": 1.0 + relation.diagonal.astype(np.float64),
+            "typical": relation.degrees.sum() / len(relation.indices) if relation.n_edges else 1.0,
+            "none": 0.0,
+        }[loops]
+        degrees = np.where(relation.degrees + own > 0, relation.degrees + own, 1.0)
         left, right = scale * degrees**-left_power, degrees**-right_power
-        return _prepare(backend, relation, left, right, identity + left * loops * right, True)
+        return _prepare(backend, relation, left, right, identity + left * own * right, True)
 
-    return Hop(
-        backend, *relation.derive((name, keep_loops, backend.device, backend.dtype), prepare)
-    )
+    return Hop(backend, *relation.derive((name, loops, backend.device, backend.dtype), prepare))
 
 
 def edge_pattern(backend: Backend, relation: Relation, left: np.ndarray, own: np.ndarray) -> "Hop":
@@ -61,6 +66,11 @@ def edges(backend: Backend, relation: Relation, weighted: bool) -> Csr:
 
     csr = relation.derive(("edges", backend.device, backend.dtype), move)
     return csr if weighted else csr._replace(values=None)
+
+
+def equal_row_leaders(relation: Relation) -> np.ndarray:
+    """For each node, the first node that has the same neighbours, counting itself among them."""
+    return relation.derive("leaders", lambda: equal_rows(relation.indptr, relation.indices))
 
 
 def power(base: Operator, steps: int) -> Polynomial:
@@ -123,7 +133,7 @@ def _merge_equal_rows(relation: Relation) -> list[sp.csr_array]:
     n_nodes, n_entries = relation.n_nodes, len(relation.indices)
     if relation.weights is not None or n_entries < _LEAST_DEGREE_TO_MERGE * n_nodes:
         return []
-    leaders, groups = np.unique(equal_rows(relation.indptr, relation.indices), return_inverse=True)
+    leaders, groups = np.unique(equal_row_leaders(relation), return_inverse=True)
     if 2 * np.diff(relation.indptr)[leaders].sum() > n_entries:
         return []
     links = relation.to_scipy()[leaders][:, leaders] + sp.eye_array(len(leaders), format="csr")

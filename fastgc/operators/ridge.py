@@ -29,7 +29,8 @@ class Ridge(Operator):
         super().__init__(basis.backend, (rows, rows), 2 * basis.cost + min(basis.shape) ** 2)
         gram = (basis if self.on_features else self._transposed).gram()
         gram.diagonal().add_(gamma)
-        self._factor, failed = torch.linalg.cholesky_ex(gram)
+        with self.backend.threads_for(gram.numel()):
+            self._factor, failed = torch.linalg.cholesky_ex(gram)
         if failed or not self._factor.diagonal().isfinite().all():
             raise ValueError(
                 f"The learned filter cannot be solved: the features are not finite, or gamma="
@@ -76,5 +77,6 @@ class Ridge(Operator):
         return self
 
     def _solve(self, x: Tensor) -> Tensor:
-        half = torch.linalg.solve_triangular(self._factor, x, upper=False)
-        return torch.linalg.solve_triangular(self._factor.mT, half, upper=True).contiguous()
+        with self.backend.threads_for(self._factor.numel()):
+            half = torch.linalg.solve_triangular(self._factor, x, upper=False)
+            return torch.linalg.solve_triangular(self._factor.mT, half, upper=True).contiguous()

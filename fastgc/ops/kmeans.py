@@ -42,17 +42,19 @@ def kmeans(
     chosen = backend_for(backend, x=x, **({} if init is None else {"init": init}))
     k = check_n_clusters(n_clusters, len(x))
     limits = check_count(max_iter, "max_iter", 0), check_positive(tol, "tol", or_zero=True)
-    unit = _safe_unit(chosen, adjacent(x))
-    solver = KMeans(chosen, adjacent(x) if unit == 1 else adjacent(x) / unit)
-    if init is None:
-        runs = check_count(n_init, "n_init")
-        starts = solver.seed(draw_fractions(chosen, make_generator(random_state), runs, k))
-    else:
+    if init is not None:
         check_same("shapes", init=tuple(init.shape), expected=(k, x.shape[1]))
         if not init.isfinite().all():
             raise ValueError("init must be finite, but holds NaN or infinity.")
-        starts = init.detach()[None] / unit
-    labels, centers, _ = solver.refine(starts, *limits)
+    drawing = make_generator(random_state), check_count(n_init, "n_init"), k
+    with chosen.threads_for(len(x)):
+        unit = _safe_unit(chosen, adjacent(x))
+        solver = KMeans(chosen, adjacent(x) if unit == 1 else adjacent(x) / unit)
+        if init is None:
+            starts = solver.seed(draw_fractions(chosen, *drawing))
+        else:
+            starts = init.detach()[None] / unit
+        labels, centers, _ = solver.refine(starts, *limits)
     centers *= unit
     one_hot = Csr(torch.arange(len(x) + 1, device=x.device), labels.int(), None, k)
 

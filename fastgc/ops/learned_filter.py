@@ -113,7 +113,7 @@ class LearnedFilter:
     order: int
     gamma: float
     smooth_steps: int
-    keep_loops: bool = False
+    loops: str = "one"
 
     def __post_init__(self) -> None:
         check_count(self.order, "order", 0)
@@ -163,7 +163,7 @@ class LearnedFilter:
         return Sum(Product(self.low_pass(backend), x), correction).cheapest()
 
     def _hop(self, backend: Backend) -> Operator:
-        return graph_filter(backend, self.relation, "low_pass", self.keep_loops)
+        return graph_filter(backend, self.relation, "low_pass", self.loops)
 
     def _blend(self, backend: Backend, identity: float, scale: float, steps: int) -> Operator:
         """identity·I + scale·Gˢᵗᵉᵖˢ."""

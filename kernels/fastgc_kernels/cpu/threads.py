@@ -6,14 +6,26 @@ that has not started, so a busy machine only costs the parallelism.
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 # Waking a thread takes tens of microseconds, so shorter tasks lose time.
 _SHORTEST_TASK_NS = 80_000
 _MOST_TASKS = 128
+
+
+class _Held(threading.local):
+    count = 0
+    """The caller's number of threads, while torch's own is lowered."""
+
+
+_held = _Held()
 
 
 def _start_pool() -> None:
@@ -29,7 +41,28 @@ if hasattr(os, "register_at_fork"):
 
 def thread_count() -> int:
     """Follows torch, so that `torch.set_num_threads` and `OMP_NUM_THREADS` govern both."""
-    return torch.get_num_threads()
+    return _held.count or torch.get_num_threads()
+
+
+@contextmanager
+def torch_threads(parallel: bool) -> Iterator[None]:
+    """Keep torch's own operations on this thread serial, or let them run in parallel again.
+
+    Its OpenMP threads spin after each operation, which takes cores from our pool, and they wait
+    for each other, which costs milliseconds a time on a busy machine. Small work is better without
+    them. The limit holds for the calling thread alone, and not for our kernels.
+    """
+    outer, _held.count = _held.count, thread_count()
+    try:
+        with _openmp().limit(limits=_held.count if parallel else 1):
+            yield
+    finally:
+        _held.count = outer
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def count_tasks(nanoseconds: float, most: int) -> int:
