@@ -28,7 +28,7 @@ from fastgc_kernels.triton.tiles import (
     store_tile,
 )
 
-GROUPS = 16, 64
+GROUPS = 16, 32
 """How many centres a tile holds: the first if that is all of them."""
 
 _POINTS, _COLUMNS = tl.constexpr(64), tl.constexpr(32)

@@ -29,17 +29,18 @@ class Matrix(NamedTuple):
 def matrix(x: Tensor | None) -> Matrix | None:
     if x is None:
         return None
-    (rows, columns), (row_stride, column_stride) = x.shape[-2:], x.stride()[-2:]
-    layer_stride = x.stride(0) if x.ndim == 3 else 0
+    # Triton itself notices only multiples of 16, and would move 500 columns one at a time.
+    runs = tl.constexpr(vector_length(x, -2)), tl.constexpr(vector_length(x, -1))
+    strides = x.stride(0) if x.ndim == 3 else 0, x.stride(-2), x.stride(-1)
+    return Matrix(x, x.shape[-2], x.shape[-1], *strides, *runs)
 
-    def run(stride: int, *multiples: int) -> Any:
-        # Triton itself notices only multiples of 16, and would move 500 columns one at a time.
-        length = _VECTOR_BYTES // x.element_size()
-        whole = stride == 1 and not any(each % length for each in (layer_stride, *multiples))
-        return tl.constexpr(length if whole else 1)
 
-    runs = run(row_stride, rows, column_stride), run(column_stride, columns, row_stride)
-    return Matrix(x, rows, columns, layer_stride, row_stride, column_stride, *runs)
+def vector_length(x: Tensor, axis: int) -> int:
+    """The values in a 16-byte vector if `axis` is made of whole, aligned ones, and else 1."""
+    length, others = _VECTOR_BYTES // x.element_size(), list(x.stride())
+    adjacent = others.pop(axis) == 1
+    multiples = x.shape[axis], x.storage_offset(), *others
+    return length if adjacent and not any(each % length for each in multiples) else 1
 
 
 def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **settings: Any) -> None:

@@ -31,7 +31,7 @@ class Tiling(NamedTuple):
 NARROW = 32
 TILINGS = {
     # Arithmetic: (for results of up to NARROW columns, for wider ones).
-    "full": (Tiling(64, NARROW, 32, 4, 3), Tiling(128, 64, 32, 8, 3)),
+    "full": (Tiling(64, NARROW, 32, 4, 3), Tiling(64, 64, 32, 4, 3)),
     "tf32": (Tiling(64, NARROW, 32, 4, 3), Tiling(128, 128, 32, 8, 3)),
     "bfloat16": (Tiling(64, NARROW, 32, 4, 3), Tiling(128, 128, 32, 8, 3)),
     "float64": (Tiling(64, NARROW, 16, 4, 3), Tiling(64, 64, 16, 4, 3)),
@@ -73,7 +73,7 @@ def add_parts(
     beta: float = 1.0,
     symmetric: bool = False,
 ) -> None:
-    """out = alpha·Σ parts + beta·addend, summed in order and in float64."""
+    """out = alpha·Σ parts + beta·addend, in order and in float64. A lone part may be `out`."""
     grid = (blocks(out.shape[0], _SUM_HEIGHT) * blocks(out.shape[1], _SUM_WIDTH),)
     result = matrix(out), float(alpha), matrix(addend), float(beta), symmetric
     launch(_add_parts, grid, matrix(parts), len(parts), *result, _SUM_HEIGHT, _SUM_WIDTH)
@@ -103,7 +103,7 @@ def _product(
     if n_parts == 1 and not symmetric:
         multiply(out, alpha, addend)
     else:
-        parts = out.new_empty(n_parts, rows, columns)
+        parts = out[None] if n_parts == 1 else out.new_empty(n_parts, rows, columns)
         multiply(parts, 1.0, None)
         add_parts(parts, out, alpha, addend, beta, symmetric)
 

@@ -5,6 +5,7 @@ of `other` stream past. Rows too wide for that are taken in slices, and their pu
 memory. Marked pairs are changed inside the tiles: correcting the sums afterwards would cancel.
 """
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -22,6 +23,7 @@ from fastgc_kernels.triton.launch import (
     launch,
     matrix,
     share_out,
+    vector_length,
 )
 from fastgc_kernels.triton.tiles import (
     add_product,
@@ -46,12 +48,12 @@ class Tiling(NamedTuple):
     num_stages: int
 
 
-# The first that can hold the rows is used. All fit in 99 KiB of shared memory before Hopper.
-TILINGS = {
+# The first that can hold the rows is used. All fit in 99 KiB of shared memory.
+_TILINGS = {
     "full": [
-        Tiling(64, 64, 32, False, 4, 2),
-        Tiling(128, 32, 64, False, 8, 2),
-        Tiling(128, 64, 32, True, 8, 2),
+        Tiling(64, 32, 32, False, 4, 2),
+        Tiling(64, 32, 64, False, 4, 2),
+        Tiling(128, 32, 32, True, 8, 2),
     ],
     "tf32": [
         Tiling(64, 64, 32, False, 4, 2),
@@ -65,13 +67,23 @@ TILINGS = {
     ],
     "float64": [Tiling(64, 32, 16, True, 4, 2)],
 }
-_ON_HOPPER = {("tf32", 128): Tiling(128, 64, 128, False, 8, 2)}
+_HOPPER_TILINGS = _TILINGS | {
+    "full": [
+        *_TILINGS["full"][:2],
+        Tiling(128, 32, 128, False, 8, 2),
+        Tiling(128, 64, 32, True, 8, 2),
+    ],
+    "tf32": [_TILINGS["tf32"][0], Tiling(128, 64, 128, False, 8, 2), _TILINGS["tf32"][2]],
+}
+_WEIGHTED_BREADTH = 16
+"""Gathering the edges' weights takes an address for each pair, and registers are short."""
 
 _SQUARE = tl.constexpr(int(PairFunction.SQUARE))
 _SIGMOID = tl.constexpr(int(PairFunction.SIGMOID))
 _LOGSUMEXP = tl.constexpr(int(PairFunction.LOGSUMEXP))
 _LOWEST = tl.constexpr(-3e38)
 """Finite, so that a row of skipped pairs gives exp(−∞) and not exp(NaN)."""
+_LOG2_E = tl.constexpr(math.log2(math.e))
 _MERGE_HEIGHT, _MERGE_WIDTH = 32, 64
 _ROW_MULTIPLE = 16
 
@@ -98,7 +110,10 @@ def pair_sweep(
     subtracts their weights (1 on the diagonal) from the logits. No pair may be marked twice.
     """
     precision, (size, columns) = arithmetic(own, precision), own.shape
-    tiling = _choose_tiling(own, precision)
+    tiling = next(each for each in tilings(own)[precision] if each.sliced or columns <= each.width)
+    targets = edges.values if edges is not None and function == PairFunction.SQUARE else None
+    if targets is not None:
+        tiling = tiling._replace(breadth=_WEIGHTED_BREADTH)
     down = blocks(size, tiling.height)
     n_parts, length = share_out(len(other), tiling.breadth, down, least=2)
     totals, peaks = doubles(own, 2, n_parts, size)
@@ -106,14 +121,12 @@ def pair_sweep(
 
     marks: tuple[Tensor | None, ...] = (None,) * 4
     if edges is not None and len(edges.indices):
-        targets = edges.values if function == PairFunction.SQUARE else None
         marks = edges.indptr, edges.indices, edge_words(edges, tiling.breadth), targets
     flipped = None
-    if precision == "bfloat16":
-        own, other = _packed(own, torch.bfloat16), _packed(other, torch.bfloat16)
-    elif precision == "tf32" and pull is not None:
+    own, other = (_packed(x, precision) for x in (own, other))
+    if precision == "tf32" and pull is not None:
         # TF32 tensor cores read both operands along the dimension that is summed over.
-        flipped = _packed(other.T, other.dtype)
+        flipped = _packed(other.T, precision)
 
     launch(
         _sweep,
@@ -143,17 +156,19 @@ def pair_sweep(
         launch(_merge, grid, totals, peaks, *results, _MERGE_HEIGHT, _MERGE_WIDTH)
 
 
-def _choose_tiling(own: Tensor, precision: str) -> Tiling:
-    tiling = next(each for each in TILINGS[precision] if each.sliced or own.shape[1] <= each.width)
-    return _ON_HOPPER.get((precision, tiling.width), tiling) if is_hopper(own) else tiling
+def tilings(x: Tensor) -> dict[str, list[Tiling]]:
+    return _HOPPER_TILINGS if is_hopper(x) else _TILINGS
 
 
 def is_hopper(x: Tensor) -> bool:
     return x.is_cuda and torch.cuda.get_device_capability(x.device)[0] == 9
 
 
-def _packed(x: Tensor, dtype: torch.dtype) -> Tensor:
-    """A copy whose rows are padded with zeros, so that they move to shared memory as vectors."""
+def _packed(x: Tensor, precision: str) -> Tensor:
+    """`x`, or a copy padded with zeros, whose rows can go straight to shared memory as vectors."""
+    dtype = torch.bfloat16 if precision == "bfloat16" else x.dtype
+    if dtype == x.dtype and vector_length(x, -1) > 1:
+        return x
     packed = x.new_zeros(len(x), blocks(x.shape[1], _ROW_MULTIPLE) * _ROW_MULTIPLE, dtype=dtype)
     packed[:, : x.shape[1]] = x
     return packed
@@ -178,13 +193,16 @@ def _mark(
     function: tl.constexpr,
 ) -> tl.tensor:
     """Leave out the pairs whose bits are set or, for SQUARE, subtract their weights."""
-    bits = bit(tl.arange(0, logits.shape[1]))[None, :]
-    marked = ((word | diagonal_word)[:, None] & bits) != 0
+    places, both = tl.arange(0, logits.shape[1])[None, :], (word | diagonal_word)[:, None]
+    # The compiler knows which half each register needs, so this halves the integer work.
+    halves = tl.where(places < 32, both.to(tl.int32), (both >> 32).to(tl.int32))
+    marked = (halves & (1 << (places & 31))) != 0
     if function != _SQUARE:
         logits = tl.where(marked, float("-inf"), logits)
     elif targets is None:
         logits = tl.where(marked, logits - 1, logits)
     else:
+        bits = bit(places)
         entries = cursors[:, None] + count_bits(word[:, None] & (bits - 1))
         target = tl.load(targets + entries, (word[:, None] & bits) != 0, 1.0)
         logits = tl.where(marked, logits - target, logits)
@@ -193,19 +211,23 @@ def _mark(
 
 @triton.jit
 def _apply(logits: tl.tensor, peak: tl.tensor, function: tl.constexpr) -> tuple:
-    """The function's values and derivatives, but for the weights of SOFTMAX_TRANSPOSED."""
+    """The function's values and derivatives, but for the weights of SOFTMAX_TRANSPOSED.
+
+    Exponents come in base 2, in which a power is one instruction.
+    """
     if function == _SQUARE:
         values, slopes = logits * logits, logits + logits
     elif function == _SIGMOID:
-        small = tl.exp(-tl.abs(logits))
-        share = 1 / (1 + small)
+        small = tl.exp2(-tl.abs(logits))
+        root = tl.rsqrt(1 + small)  # A division would spend instructions on checking its range.
+        share = root * root
         values, slopes = tl.where(logits < 0, small * share, share), small * share * share
     elif function == _LOGSUMEXP:
-        slopes = tl.exp(logits - peak[:, None])
+        slopes = tl.exp2(logits - peak[:, None])
         values = slopes
     else:
         # Rounding can leave a logit just above the logsumexp that includes it.
-        slopes = tl.exp(tl.where(logits > 0, 0.0, logits))
+        slopes = tl.exp2(tl.where(logits > 0, 0.0, logits))
         values = tl.full(logits.shape, 0, logits.dtype)
     return values, slopes
 
@@ -246,8 +268,11 @@ def _sweep(
     width: tl.constexpr,
     sliced: tl.constexpr,
 ) -> None:
-    """One part's sums and pull. For LOGSUMEXP both are relative to exp(peak)."""
+    """One part's sums and pull. For LOGSUMEXP both are relative to 2^peak."""
     dtype: tl.constexpr = tl.float64 if precision == "float64" else tl.float32
+    unit = exactly(1.0 if function == _SQUARE else _LOG2_E, tl.float64)
+    factor = (unit * exactly(scale, tl.float64)).to(dtype)
+    offset = (unit * exactly(shift, tl.float64)).to(dtype)
     rows, columns = span(tl.program_id(0), height), tl.arange(0, width)
     inside = rows < own.rows
     part, start, stop = own_part(length, other.rows)
@@ -261,9 +286,11 @@ def _sweep(
     if not sliced:
         own_tile, pull = load_tile(own, rows, columns), tl.full((height, width), 0, dtype)
 
+    # Given a way around the loop, ptxas would wait for each tensor-core instruction in turn.
+    tl.assume(start < stop)
     for first in range(start, stop, breadth):
         others = first + tl.arange(0, breadth)
-        present = others < other.rows
+        present = tl.arange(0, breadth) < tl.minimum(stop - first, breadth).to(tl.int32)
         products = tl.full((height, breadth), 0, dtype)
         if sliced:
             for left in range(0, own.columns, width):
@@ -275,12 +302,10 @@ def _sweep(
             products = add_product(own_tile, tl.trans(other_tile), products, precision)
 
         # Beyond the last row of `other` the products are 0, and the offset makes them count for 0.
-        offsets = tl.where(
-            present, exactly(shift, dtype), 0.0 if function == _SQUARE else float("inf")
-        )
+        offsets = tl.where(present, offset, 0.0 if function == _SQUARE else float("inf"))
         if logsumexps is not None:
-            offsets += tl.load(logsumexps + others, present, 0.0)
-        logits = products * exactly(scale, dtype) - offsets[None, :]
+            offsets += unit.to(dtype) * tl.load(logsumexps + others, present, 0.0)
+        logits = products * factor - offsets[None, :]
 
         word, diagonal_word = nothing, nothing
         if indptr is not None:
@@ -298,7 +323,7 @@ def _sweep(
         if function == _LOGSUMEXP:
             earlier = peak
             peak = tl.maximum(peak, tl.max(logits, 1))
-            fade = tl.exp(earlier - peak)
+            fade = tl.exp2(earlier - peak)
         values, slopes = _apply(logits, peak, function)
         total = total * fade + tl.sum(values, 1)
         if weights is not None:
@@ -347,14 +372,14 @@ def _merge(
         if softmax:
             earlier, part_peak = peak, tl.load(peaks + part * size + rows, inside, 0.0)
             peak = tl.maximum(peak, part_peak)
-            fade, share = tl.exp(earlier - peak), tl.exp(part_peak - peak)
+            fade, share = tl.exp2(earlier - peak), tl.exp2(part_peak - peak)
             total, tile = total * fade, tile * fade[:, None]
         total += share * tl.load(totals + part * size + rows, inside, 1.0)
         if pull is not None:
             tile += share[:, None] * load_tile(pulls, rows, columns, part)
     if softmax:
         tile *= (1 / total)[:, None]
-        total = peak + tl.log(total)
+        total = peak / exactly(_LOG2_E, tl.float64) + tl.log(total)
     if pull is not None:
         store_tile(pull, rows, columns, tile)
     if sums is not None and tl.program_id(0) < down:

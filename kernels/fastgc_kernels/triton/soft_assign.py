@@ -79,7 +79,8 @@ def _backward(
     losses = doubles(z, n_parts)
     parts = None if center_gradient is None else doubles(z, n_parts, *centers.shape)
     matrices = map(matrix, (z, centers, q_gradient, out, addend, parts))
-    launch(_gradients, (1, n_parts), *matrices, frequencies, losses, float(scale), length)
+    arguments = *matrices, frequencies, losses, float(scale), length
+    launch(_gradients, (1, n_parts), *arguments, num_warps=8)
     if parts is not None and center_gradient is not None:
         add_parts(parts, center_gradient, -2 * scale)
     return losses
