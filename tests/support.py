@@ -1,5 +1,6 @@
 """Seeded inputs, and the comparison of an operation with its dense reference."""
 
+import os
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +15,11 @@ from fastgc_kernels import reference
 
 # The largest error allowed, as a share of the largest expected value.
 TOLERANCE = {torch.float64: 1e-8, torch.float32: 2e-5}
+
+# Where Triton's kernels run, and the marker of the tests that run them.
+INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
+TRITON_DEVICE = "cpu" if INTERPRETED else "cuda"
+on_triton = pytest.mark.emulated if INTERPRETED else pytest.mark.gpu
 
 GRAPH_KINDS = [
     "plain",
@@ -37,9 +43,14 @@ def big(*values):
     return pytest.param(*values, marks=pytest.mark.big)
 
 
+def sampled(*values):
+    """A case that Triton's interpreter runs too."""
+    return pytest.param(*values, marks=pytest.mark.sampled)
+
+
 # Rows and columns on both sides of vector widths and tile edges.
-SHAPES = [(1, 1), (1, 10), (2, 3), (5, 300), (33, 1), (64, 64), (65, 17), (130, 100), (97, 131)]
-SHAPES += [big(517, 10), big(517, 300)]
+SHAPES = [(1, 1), (1, 10), (2, 3), (5, 300), (33, 1), (64, 64), (130, 100), (97, 131)]
+SHAPES += [sampled(65, 17), big(517, 10), big(517, 300)]
 
 
 def randn(*shapes, seed=0):

@@ -3,10 +3,12 @@
 import pytest
 import torch
 
-from tests.support import Backend
+from tests.support import TRITON_DEVICE, Backend, on_triton
+
+BACKENDS = [Backend("cpu", "cpu"), pytest.param(Backend("triton", TRITON_DEVICE), marks=on_triton)]
 
 
-@pytest.fixture(scope="session", params=[Backend("cpu", "cpu")], ids=lambda each: each.name)
+@pytest.fixture(scope="session", params=BACKENDS, ids=lambda each: each.name)
 def ops(request):
     """The operations on one backend. Another parameter here runs every test on another."""
     return request.param

@@ -33,6 +33,7 @@ def test_random_settings(ops, n, d, count, off_diagonal, center):
     Call("barlow_twins", randn(*[(n, d)] * count), off_diagonal, center).check(ops)
 
 
+@pytest.mark.sampled
 def test_centering_survives_large_offsets(ops, dtype):
     z1, z2, z3 = related_views(130, 10, 3)
     offset = 1e3 if dtype.itemsize == 4 else 1e6

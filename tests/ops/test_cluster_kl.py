@@ -26,6 +26,7 @@ def test_points_on_their_centres_far_from_the_origin(ops, dtype):
     Call("cluster_kl", z, z[:5]).check(ops, dtype)
 
 
+@pytest.mark.sampled
 def test_a_centre_that_no_point_is_near(ops, dtype):
     z, centers = clustered(45, 10, 5)
     centers[2] = 1e12  # Its q² underflows in float32.

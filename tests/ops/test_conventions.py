@@ -73,6 +73,12 @@ LAYOUTS = {
 }
 
 
+@pytest.mark.sampled
+@calls_of()
+def test_values_and_gradients(ops, dtype, call):
+    call.check(ops, dtype)
+
+
 @calls_of()
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_memory_layouts(ops, call, layout):

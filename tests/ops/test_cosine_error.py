@@ -50,6 +50,7 @@ def test_sparse_forms(ops, form):
     assert_outcome(call.with_matrix(matrix).outcome(ops), call.expected())
 
 
+@pytest.mark.sampled
 def test_zero_rows(ops, dtype):
     call = error_call(45, 17, 10, bias=False)
     call.inputs[0][[0, 7]] = call.inputs[1][[7, 44]] = 0
@@ -57,6 +58,7 @@ def test_zero_rows(ops, dtype):
 
 
 @pytest.mark.parametrize("scale", [1e-14, 1e-10, 1e10])
+@pytest.mark.sampled
 def test_norms_are_clamped_and_never_offset(ops, dtype, scale):
     x, z, decoder = randn((45, 17), (45, 10), (10, 17))
     Call("cosine_error", x * scale, z, decoder).check(ops, dtype)

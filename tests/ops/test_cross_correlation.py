@@ -29,6 +29,7 @@ def test_centering_survives_large_offsets(ops, dtype, n):
 
 
 @centered_or_not
+@pytest.mark.sampled
 def test_zero_columns(ops, dtype, center):
     z1, z2 = randn((45, 10), (45, 3))
     z1[:, 4] = z2[:, 0] = 0

@@ -133,6 +133,7 @@ def test_the_seed_alone_decides(ops, set_threads, n, d):
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.sampled
 def test_strided_inputs_are_read_and_left_unchanged(ops, mode):
     x, init = (each.requires_grad_().T for each in ops.randn((3, 65), (3, 4)))
     copies = [each.detach().contiguous() for each in (x, init)]

@@ -97,6 +97,7 @@ def test_a_close_fit_keeps_its_digits(ops, route):
 
 
 @pytest.mark.parametrize("path", ON_COSINES)
+@pytest.mark.sampled
 def test_zero_rows(ops, dtype, path):
     call = loss_call("plain", 45, 10, **PATHS[path])
     call.inputs[0][[0, 7]] = call.inputs[1][[7, 44]] = 0

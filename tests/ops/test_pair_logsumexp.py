@@ -34,6 +34,7 @@ def test_small_temperatures(ops, dtype, n, temperature, exclude_diagonal):
 
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("m", [67, big(1301)])
+@pytest.mark.sampled
 def test_logits_that_rise_or_fall_far_beyond_the_range_of_exp(ops, m, sign):
     a, b = randn((5, 3), (m, 3))
     a[:, 0], b[:, 0] = sign, torch.linspace(1000, 3000, m)

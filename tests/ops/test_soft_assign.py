@@ -15,6 +15,7 @@ def test_random_shapes(ops, n, d, k):
     Call("soft_assign", *randn((n, d), (k, d))).check(ops)
 
 
+@pytest.mark.sampled
 def test_points_on_their_centres_far_from_the_origin(ops, dtype):
     z = randn((45, 10))[0] + (1e3 if dtype.itemsize == 4 else 1e6)
     Call("soft_assign", z, z[:5]).check(ops, dtype)
