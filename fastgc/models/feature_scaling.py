@@ -7,6 +7,8 @@ from fastgc.matrices import Matrix
 
 # Within this factor of the typical column, a scale may be meant, as in principal components.
 _SCALE_BAND = 3.0
+# A column this far above the typical one is in other units, and then no scale is meant.
+_OTHER_UNITS = 20.0
 _COUNTS_SHARE = 0.6
 
 
@@ -57,4 +59,5 @@ def _within_band(scales: np.ndarray) -> np.ndarray:
     """Each scale over the median one, clipped. Constant columns stay 0."""
     used = scales > 0
     median = np.median(scales[used]) if used.any() else 1.0
-    return np.clip(scales / median, 1 / _SCALE_BAND, _SCALE_BAND) * used
+    band = 1.0 if scales.max() > _OTHER_UNITS * median else _SCALE_BAND
+    return np.clip(scales / median, 1 / band, band) * used

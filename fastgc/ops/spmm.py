@@ -1,5 +1,6 @@
 """The product of any sparse matrix with a dense one."""
 
+import copy
 from typing import Any
 
 import torch
@@ -28,7 +29,7 @@ def spmm(matrix: Any, x: Tensor, out: Tensor | None = None, *, backend: str = "a
     check_same("columns of matrix and the rows of x", matrix=csr.n_columns, x=len(x))
     if needs_gradient(x):
         # The backward pass reads the matrix again, and by then the caller may have changed it.
-        csr = csr._make(part.clone() if isinstance(part, Tensor) else part for part in csr)
+        csr = copy.deepcopy(csr)
     operator = Sparse(chosen, csr)
     if out is None:
         return apply_operator(operator, x)

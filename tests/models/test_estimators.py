@@ -18,7 +18,7 @@ EDGES, FEATURES = planted_edges(CLASSES), planted_features(CLASSES)
 GRAPH = fastgc.Graph(EDGES, FEATURES)
 
 
-@pytest.fixture(params=["SCGC", "BTGF"])
+@pytest.fixture(params=["SCGC", "BTGF", "FastGC"])
 def method(request):
     return getattr(fastgc, request.param)
 

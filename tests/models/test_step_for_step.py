@@ -32,7 +32,11 @@ def start(model, graph):
     backend = choose_backend("cpu", torch.device("cpu"), torch.float64)
     generator = np.random.default_rng(0)
     problem = Problem(list(graph.relations.values()), graph.features, 3, backend, generator)
-    return model._network(problem, model.settings())
+    network = model._network(problem, model.settings())
+    # A closed-form start has gradients that are 0 on paper, whose rounding Adam would blow up.
+    main = next(iter(network.weights.values()))
+    main += torch.from_numpy(generator.normal(0, 0.01, main.shape))
+    return network
 
 
 def train_both(network, oracle, settings):

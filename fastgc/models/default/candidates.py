@@ -9,13 +9,15 @@ from torch import Tensor
 
 from fastgc.backends import Backend
 from fastgc.models import start
-from fastgc.models.default.evidence import Evidence
+from fastgc.models.default.evidence import Agreement, Evidence
 from fastgc.models.default.merging import merges
 from fastgc.operators import Dense, Operator
 from fastgc.ops.kmeans import KMeans, draw_fractions
 
 _AXES_PER_CLUSTER = 3
 _WHITENING = 0.35
+_PIECES = 2, 3
+"""For each cluster, in the plain projection and in the whitened one."""
 _RESTARTS = 4
 _LLOYD_LIMITS = 30, 1e-2
 _REFINING_STEPS = 2
@@ -26,6 +28,7 @@ class Projection(NamedTuple):
 
     depth: float
     components: Tensor
+    pieces_per_cluster: int
 
     def embedding(self, backend: Backend, k: int) -> Tensor:
         return start.unit_rows(backend, self.components[:, : _AXES_PER_CLUSTER * k])
@@ -33,6 +36,8 @@ class Projection(NamedTuple):
 
 class Candidate(NamedTuple):
     score: float
+    excess: float
+    """Its agreement beyond chance, which can be compared across values of k."""
     labels: Tensor
     projection: Projection
 
@@ -49,13 +54,13 @@ def project(
             rows = start.unit_rows(backend, x.mul_(whitening) if whitened else x)
             centered = Dense(backend, start.centered(backend, rows))
             axes = start.principal_axes(centered, min(_AXES_PER_CLUSTER * k, x.shape[1]))[1]
-            yield Projection(depth, centered @ axes)
+            yield Projection(depth, centered @ axes, _PIECES[whitened])
 
 
 def propose(
     evidence: Evidence, projection: Projection, k: int, generator: np.random.Generator
 ) -> Iterator[Candidate]:
-    """k-means, which favours even sizes, then 2k pieces merged along the edges, which does not."""
+    """k-means, which favours even sizes, then more pieces merged along the edges, which does not."""
     backend, size = evidence.backend, len(projection.components)
     solver = KMeans(backend, projection.embedding(backend, k))
 
@@ -65,15 +70,31 @@ def propose(
 
     def judge(labels: Tensor) -> Candidate:
         refined = evidence.refine(evidence.one_hot(labels, k), _REFINING_STEPS).argmax(1)
-        return Candidate(evidence.score(evidence.one_hot(refined, k)), refined, projection)
+        table = evidence.opinions(evidence.one_hot(refined, k))
+        agreement = Agreement.of(table)
+        score = agreement.score * math.sqrt(_distinctness(table))
+        return Candidate(score, agreement.excess, refined, projection)
 
     yield judge(cut(k, _RESTARTS))
-    if evidence.neighbors is not None and 2 * k <= size:
-        pieces = cut(2 * k, _RESTARTS // 2)
-        members = evidence.one_hot(pieces, 2 * k)
+    count = min(projection.pieces_per_cluster * k, size // 2)
+    if evidence.neighbors is not None and count > k:
+        pieces = cut(count, max(1, _RESTARTS * k // count))
+        members = evidence.one_hot(pieces, count)
         links = evidence.table(members, evidence.neighbors @ members).double().cpu().numpy()
         for groups in merges(links, k):
             yield judge(backend.tensor(groups)[pieces])
+
+
+def _distinctness(table: Tensor) -> float:
+    """How well each cluster is told from the one most like it, on average. Idle splits lower it."""
+    counts = table.double().cpu().numpy() + 1e-9
+    counts += counts.T
+    own = counts.diagonal()
+    # Youden's J in each pair's own 2 × 2 table.
+    right = own[:, None] / (own[:, None] + counts)
+    apart = right + right.T - 1
+    np.fill_diagonal(apart, 1)
+    return float(apart.min(1).clip(0).mean())
 
 
 def _heat(backend: Backend, x: Tensor, walk: Operator, depths: Sequence[float]) -> list[Tensor]:

@@ -1,7 +1,7 @@
 """From one choice of signal and relations to clusters: propose, score, vote and refine."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,15 @@ from torch import Tensor
 
 from fastgc.models import start
 from fastgc.models.default.candidates import Candidate, Projection, project, propose
-from fastgc.models.default.evidence import Evidence
+from fastgc.models.default.evidence import Agreement, Evidence
 from fastgc.models.estimator import Problem
 
 DEPTHS = (1.0, 2.0, 4.0, 12.0)
 _FINAL_STEPS = 4
 _PATIENCE = 5
+_ELBOW = 0.35
+"""Without edges, one more cluster must explain about this share of what the others do each."""
+_SHARPNESS = 3
 
 
 class Clustering(NamedTuple):
@@ -39,64 +42,63 @@ def run_ensemble(
     advance: Callable[[], None],
 ) -> Clustering:
     """With `choose_k`, the problem's number of clusters is the most that is tried."""
-    backend, k, walk, neighbors = problem.backend, problem.n_clusters, None, None
-    if weights.any():
-        walk = start.mixed_filter(problem, "random_walk", "typical", weights)
-        neighbors = start.mixed_filter(problem, "random_walk", "none", weights)
-    evidence = Evidence(backend, signal, neighbors)
+    backend, k, evidence = problem.backend, problem.n_clusters, Evidence(problem, signal, weights)
+    walk = start.mixed_filter(problem, "random_walk", "typical", weights) if weights.any() else None
     projections = list(project(backend, signal, walk, depths if walk else [0.0], k))
     scores = _score_each_k(problem, evidence, projections) if choose_k else {}
     k = max(scores, key=scores.__getitem__, default=k)
     if walk is None:
         projections *= 3  # With no depths to differ in, the candidates differ in their starts.
-    elif problem.features is not None and signal.matrix.shape[1] < 2 * k:
-        # So few columns may not span the clusters, however they are smoothed.
-        rows = start.Signal(replace(problem, features=None), weights)
-        projections += project(backend, rows, walk, depths[-1:], k)
     backend.free_buffers()
 
     candidates: list[Candidate] = []
     for projection in projections:
         candidates += propose(evidence, projection, k, problem.generator)
         advance()
-    candidates.sort(key=lambda candidate: -candidate.score)
-    best, votes = candidates[0], _vote(evidence, candidates, k)
+    best, votes = _vote(evidence, candidates, k)
     members = evidence.refine(votes, _FINAL_STEPS, with_words=True)
     labels = _keep_every_cluster(members)
     confidence = (votes + members).gather(1, labels[:, None])[:, 0] / 2
     embedding = best.projection.embedding(backend, k)
-    return Clustering(
-        labels, confidence, embedding, best.projection.depth, weights, scores or {k: best.score}
-    )
+    scores = scores or {k: _score_of_k(evidence, best, votes)}
+    return Clustering(labels, confidence, embedding, best.projection.depth, weights, scores)
 
 
 def _score_each_k(
     problem: Problem, evidence: Evidence, projections: list[Projection]
 ) -> dict[int, float]:
-    """The best score of a few candidates, for a growing k, until it has stopped rising."""
+    """Score a few candidates for a growing k, until the score has stopped rising."""
     scores: dict[int, float] = {}
     k, since_best = 2, 0
     while k <= problem.n_clusters and since_best < _PATIENCE:
         tried = (propose(evidence, each, k, problem.generator) for each in projections[::3])
-        scores[k] = max(candidate.score for candidates in tried for candidate in candidates)
+        scores[k] = _score_of_k(evidence, *_vote(evidence, chain.from_iterable(tried), k))
         since_best = 0 if scores[k] == max(scores.values()) else since_best + 1
         k += 1 + k // 12
     return scores
 
 
-def _vote(evidence: Evidence, ranked: list[Candidate], k: int) -> Tensor:
-    """Each node's shares of the votes, once every candidate's clusters are matched to the best's."""
+def _score_of_k(evidence: Evidence, best: Candidate, votes: Tensor) -> float:
+    """The best candidate's agreement beyond chance, marked down if the others disagree with it."""
+    if evidence.neighbors is None:  # With no second opinion, look for the elbow.
+        return evidence.explained(votes) / max(votes.shape[1] - 1, 1) ** _ELBOW
+    stability = Agreement.of(evidence.table(votes, evidence.one_hot(best.labels, votes.shape[1])))
+    return best.excess * stability.kappa
+
+
+def _vote(evidence: Evidence, candidates: Iterable[Candidate], k: int) -> tuple[Candidate, Tensor]:
+    """The best candidate, and each node's shares of the votes for its clusters."""
+    ranked = sorted(candidates, key=lambda candidate: -candidate.score)
     best, backend = ranked[0], evidence.backend
     votes = backend.empty(len(best.labels), k).zero_()
-    weights = np.array(
-        [(len(ranked) - rank) * (each.score + 1e-9) for rank, each in enumerate(ranked)]
-    )
+    scores = np.array([each.score for each in ranked]) + 1e-9
+    weights = np.arange(len(ranked), 0, -1) * (scores / scores[0]) ** _SHARPNESS
     for candidate, weight in zip(ranked, weights / weights.sum(), strict=True):
         overlaps = (candidate.labels * k + best.labels).bincount(minlength=k * k).view(k, k)
         matches = backend.tensor(linear_sum_assignment(overlaps.cpu(), maximize=True)[1])
         chosen = matches[candidate.labels, None]
         votes.scatter_(1, chosen, votes.gather(1, chosen) + weight)
-    return votes
+    return best, votes
 
 
 def _keep_every_cluster(members: Tensor) -> Tensor:

@@ -21,6 +21,8 @@ from fastgc.progress import progress_bar
 _MOST_AUTOMATIC_CLUSTERS = 64
 # A relation that agrees with the clusters this little, beside the best one, is noise.
 _NOISE_SHARE = 0.25
+# So few features may not tell all clusters apart, where the edges alone would.
+_FEW_COLUMNS = 8
 
 Run = Callable[[Problem, Signal, np.ndarray], Clustering]
 
@@ -128,11 +130,18 @@ class FastGC(GraphClusterer):
         signal = Signal(problem)
         test = partial(significance.links_similar_nodes, problem, signal=signal)
         related = weights * [test(relation) for relation in problem.relations]
-        if related.any():
-            return run(problem, signal, weights if by_hand else related), True, True
         by_edges = None
+        if related.any():
+            weights = weights if by_hand else related
+            if signal.matrix.shape[1] <= _FEW_COLUMNS:
+                by_edges, clear = _by_edges(problem, weights, by_hand, run)
+                if clear and significance.accounts_for_features(
+                    problem, signal, by_edges.labels, weights
+                ):
+                    return by_edges, False, True
+            return run(problem, signal, weights), True, True
         if weights.any():
-            by_edges, clear = _by_edges(replace(problem, features=None), weights, by_hand, run)
+            by_edges, clear = _by_edges(problem, weights, by_hand, run)
             if clear or by_hand:
                 return by_edges, False, clear
         found = run(problem, signal, related)
@@ -152,6 +161,7 @@ def _by_edges(
     problem: Problem, weights: np.ndarray, by_hand: bool, run: Run
 ) -> tuple[Clustering, bool]:
     """Cluster without features, again if a relation proves to be noise, and test the result."""
+    problem = replace(problem, features=None)
     found = run(problem, Signal(problem, weights if weights.any() else None), weights)
     members = torch.nn.functional.one_hot(found.labels).to(problem.backend.dtype)
     agreements = [significance.edge_agreement(problem, each, members) for each in problem.relations]

@@ -1,18 +1,20 @@
 """What a node's own features, and its neighbours, say about its cluster."""
 
+import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from fastgc.backends import Backend
-from fastgc.models.start import Signal
+from fastgc.models.estimator import Problem
+from fastgc.models.start import Signal, mixed_filter
 from fastgc.operators import Dense, Operator
 
 _SHRINKAGE = 0.05
-_NEIGHBOR_LOGITS = 15.0
-_FULL_TRUST = 0.3
-"""The agreement between neighbours at which they get all of those logits."""
+# Neighbours are not independent witnesses, so however many there are, their say is capped. They
+# get the whole cap from this agreement on.
+_MOST_NEIGHBOR_LOGITS, _FULL_TRUST = 15.0, 0.3
 _WORD_LOGITS = 2.0
 _TINY = 1e-12
 
@@ -38,15 +40,25 @@ class Agreement(NamedTuple):
         """Cohen's. It has no preference among sizes."""
         return self.excess / max(1 - self.chance, 1e-6)
 
+    @property
+    def score(self) -> float:
+        """Halfway between the two."""
+        return math.sqrt(self.excess * self.kappa)
+
 
 class Evidence:
     """Refines and scores memberships: matrices of nodes × clusters whose rows sum to 1.
 
-    `neighbors` averages over each node's neighbours. It is None when the edges are not used.
+    The relations count by `weights`. If all are 0, the edges are not used.
     """
 
-    def __init__(self, backend: Backend, signal: Signal, neighbors: Operator | None) -> None:
-        self.backend, self._signal, self.neighbors = backend, signal, neighbors
+    def __init__(self, problem: Problem, signal: Signal, weights: np.ndarray) -> None:
+        backend = self.backend = problem.backend
+        self._signal, self.neighbors, self._degree = signal, None, 0.0
+        if weights.any():
+            self.neighbors = mixed_filter(problem, "random_walk", "none", weights)
+            degrees = [2 * relation.n_edges / problem.n_nodes for relation in problem.relations]
+            self._degree = float(np.average(degrees, weights=weights))
         self._features = Dense(backend, signal.matrix)
         self._precisions = 1 / (signal.variances + _SHRINKAGE * signal.variances.mean())
 
@@ -66,31 +78,47 @@ class Evidence:
                 words.apply(self._word_logs(words, members), logits, _WORD_LOGITS, logits)
             if self.neighbors is not None:
                 around = self.neighbors @ members
-                trust = min(1.0, Agreement.of(self.table(members, around)).kappa / _FULL_TRUST)
+                trust = self._neighbor_logits(members, around)
                 # Only what a neighbourhood holds beyond a cluster's share of all nodes counts.
                 combine, expected = self.backend.kernels.combine, shares.to(around.dtype)
                 combine(around, around, 1.0, expected.expand(around.shape), -1.0)
-                combine(around, logits, _NEIGHBOR_LOGITS * trust, logits)
+                combine(around, logits, trust, logits)
             members = logits.softmax(1)
         return members
 
-    def score(self, members: Tensor) -> float:
-        """How far beyond chance a node's own features and its neighbours name the same cluster.
+    def opinions(self, members: Tensor) -> Tensor:
+        """The table of the cluster that a node's own features name against its neighbours'.
 
-        The two opinions come from separate data, so a clustering cannot raise its score by
+        The two opinions come from separate data, so a clustering cannot make them agree by
         following either alone: not with tiles of a mesh, nor with splits of noise in the features.
         """
         predicted = self._feature_logits(members, self._shares(members), 1.0).softmax(1)
         others = members if self.neighbors is None else self.neighbors @ members
-        agreement = Agreement.of(self.table(predicted, others))
-        return (agreement.kappa * agreement.excess) ** 0.5
+        return self.table(predicted, others)
+
+    def explained(self, members: Tensor) -> float:
+        """The share of the signal's variance that lies between the clusters."""
+        shares = self._shares(members)
+        between = shares @ self._means(members, shares).square().sum(1)
+        return float(between / self._signal.variances.sum())
+
+    def _neighbor_logits(self, members: Tensor, around: Tensor) -> float:
+        """The log odds that a unanimous neighbourhood gives, in a block model of this much mixing."""
+        kappa, k = Agreement.of(self.table(members, around)).kappa, members.shape[1]
+        odds = 1 + k * kappa / max(1 - kappa, 1e-3)
+        return min(
+            self._degree * math.log(odds), _MOST_NEIGHBOR_LOGITS * min(1, kappa / _FULL_TRUST)
+        )
+
+    def _means(self, members: Tensor, shares: Tensor) -> Tensor:
+        return self.table(members, self._signal.matrix).double() / (len(members) * shares[:, None])
 
     def _shares(self, members: Tensor) -> Tensor:
         return (self.backend.kernels.column_sums(members) / len(members)).clamp(min=_TINY)
 
     def _feature_logits(self, members: Tensor, shares: Tensor, weight: float) -> Tensor:
         """Linear discriminants: Gaussians with one covariance, and the clusters' shares as priors."""
-        means = self.table(members, self._signal.matrix).double() / (len(members) * shares[:, None])
+        means = self._means(members, shares)
         # The covariance within clusters is the diagonal total less a part of rank k.
         scaled = means * self._precisions
         overlap = torch.eye(len(shares), device=shares.device) - scaled @ means.T * shares

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from torch import Tensor
 
-from fastgc.models.default.evidence import Agreement
+from fastgc.models.default.evidence import Agreement, Evidence
 from fastgc.models.estimator import Problem
 from fastgc.models.start import Signal
 from fastgc.operators import Dense, graph_filter
@@ -14,10 +14,11 @@ from fastgc.ops import kmeans
 from fastgc.relation import Relation
 
 _DEVIATIONS = 5.0
-# The best k-way split of a random graph has modularity near this times ⟨√degree⟩ / ⟨degree⟩
-# (Reichardt and Bornholdt, "Statistical Mechanics of Community Detection").
-_CHANCE_MODULARITY = {2: 0.77, 3: 0.93}
-_CHANCE_MODULARITY_OF_MANY = 0.97
+# The best k-way split of a random graph has a modularity proportional to ⟨√degree⟩ / ⟨degree⟩.
+# These factors are a little above the highest that FastGC reaches on such graphs.
+_CHANCE_MODULARITY = {2: 0.8, 3: 1.0}
+_CHANCE_MODULARITY_OF_MANY = 1.2
+_ACCOUNTED_SHARE = 0.8
 _TIGHTER_THAN_A_GAUSSIAN = 0.9
 
 
@@ -30,12 +31,17 @@ def capacity(relation: Relation) -> float:
     return math.log(np.count_nonzero(equal_row_leaders(relation) == np.arange(relation.n_nodes)))
 
 
-def links_similar_nodes(problem: Problem, relation: Relation, signal: Signal) -> bool:
-    """Whether neighbours' features are far more alike than if the rows were shuffled (Moran's I)."""
-    backend, x, linked = problem.backend, signal.matrix, relation.degrees > 0
+def neighbor_likeness(problem: Problem, relation: Relation, signal: Signal) -> float:
+    """Σ_i ⟨x_i, the mean x of its neighbours⟩: the numerator of Moran's I."""
+    backend, x = problem.backend, signal.matrix
     with backend.borrow(*x.shape) as around:
         graph_filter(backend, relation, "random_walk", "none").apply(x, around)
-        likeness = float(backend.kernels.inner(x, around))
+        return float(backend.kernels.inner(x, around))
+
+
+def links_similar_nodes(problem: Problem, relation: Relation, signal: Signal) -> bool:
+    """Whether neighbours' features are far more alike than if the rows were shuffled."""
+    likeness, linked = neighbor_likeness(problem, relation, signal), relation.degrees > 0
     expected = -float(signal.variances.sum()) * linked.mean()
     squares = (relation.squared_degrees[linked] / relation.degrees[linked] ** 2).sum()
     return likeness - expected > _DEVIATIONS * math.sqrt(2 * squares) * float(
@@ -49,9 +55,23 @@ def edge_agreement(problem: Problem, relation: Relation, members: Tensor) -> Agr
     return Agreement.of(Dense(problem.backend, members.T) @ around)
 
 
+def accounts_for_features(
+    problem: Problem, signal: Signal, labels: Tensor, weights: np.ndarray
+) -> bool:
+    """Whether neighbours' features are alike only as far as sharing these clusters makes them."""
+    evidence = Evidence(problem, signal, weights)
+    members = evidence.one_hot(labels, int(labels.max()) + 1)
+    kappas = [edge_agreement(problem, relation, members).kappa for relation in problem.relations]
+    likeness = [neighbor_likeness(problem, relation, signal) for relation in problem.relations]
+    between = evidence.explained(members) * float(signal.variances.sum()) * problem.n_nodes
+    return between * (weights @ kappas) > _ACCOUNTED_SHARE * (weights @ likeness)
+
+
 def beats_a_random_graph(relation: Relation, agreement: Agreement, k: int) -> bool:
     spread = np.sqrt(relation.squared_degrees).sum() / max(relation.degrees.sum(), 1e-300)
-    return agreement.excess > _CHANCE_MODULARITY.get(k, _CHANCE_MODULARITY_OF_MANY) * spread
+    # For even sizes this is the modularity, which by itself would slight uneven ones.
+    modularity = agreement.score * math.sqrt(1 - 1 / k)
+    return modularity > _CHANCE_MODULARITY.get(k, _CHANCE_MODULARITY_OF_MANY) * spread
 
 
 def beats_a_gaussian(problem: Problem, signal: Signal, k: int) -> bool:
