@@ -23,6 +23,7 @@ __all__ = ["Backend", "Choice", "choose_backend", "choose_device", "thread_count
 
 _LINE_BYTES = 64
 _SIZE_TO_THREAD = 100_000
+_BACKENDS = ("auto", "cpu", "triton")
 _TAKE_PRECISION = ("cross_moments", "cross_moments_backward", "gram", "matmul", "pair_sweep")
 _INSTALL = 'run pip install ".[gpu]" in the clone of fastgc'
 
@@ -36,10 +37,13 @@ class Choice(NamedTuple):
 def choose_device(device: str = "auto", backend: str = "auto") -> Choice:
     """The device and backend that an estimator would use, and why."""
     check_choice(device, "device", ("auto", "cpu", "cuda"))
+    check_choice(backend, "backend", _BACKENDS)
     obstacle = "the CPU was asked for" if "cpu" in (device, backend) else _gpu_obstacle()
     if obstacle is None:
         gpu = torch.device("cuda", torch.cuda.current_device())
-        sparse = "CuPy" if find_spec("cupy") else f"torch, as CuPy is absent ({_INSTALL})"
+        sparse = (
+            "CuPy" if _cupy_works() else f"torch, as CuPy is absent or fails to load ({_INSTALL})"
+        )
         name = torch.cuda.get_device_name(gpu)
         return Choice(gpu, "triton", f"found {name}; sparse products run on {sparse}")
     if device == "cuda":
@@ -53,7 +57,7 @@ def choose_backend(
 ) -> "Backend":
     """The backend for tensors on `device`. One that is asked for by name runs or raises."""
     check_choice(precision, "precision", ("full", "tf32", "bfloat16"))
-    if check_choice(name, "backend", ("auto", "cpu", "triton")) == "auto":
+    if check_choice(name, "backend", _BACKENDS) == "auto":
         name = "triton" if device.type == "cuda" else "cpu"
     interpreted = name == "triton" and environ.get("TRITON_INTERPRET") == "1"
     needed = "cpu" if name == "cpu" or (interpreted and device.type == "cpu") else "cuda"
@@ -79,11 +83,18 @@ def _gpu_obstacle() -> str | None:
     return None if find_spec("triton") else f"Triton is not installed ({_INSTALL})"
 
 
+def _cupy_works() -> bool:
+    try:
+        return bool(find_spec("cupy") and import_module("cupy"))
+    except ImportError:  # It was built for another CUDA.
+        return False
+
+
 @cache
 def _gpu_kernels(device: torch.device, precision: str) -> SimpleNamespace:
     """Triton's kernels, with the sparse product from CuPy or else from torch."""
     triton = import_module("fastgc_kernels.triton")
-    sparse = "spmm" if device.type == "cuda" and find_spec("cupy") else "torch_spmm"
+    sparse = "spmm" if device.type == "cuda" and _cupy_works() else "torch_spmm"
     kernels = {name: getattr(triton, name) for name in cpu.__all__ if name != "spmm"}
     kernels |= {name: partial(kernels[name], precision=precision) for name in _TAKE_PRECISION}
     kernels["spmm"] = import_module(f"fastgc_kernels.cuda.{sparse}").spmm

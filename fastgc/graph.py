@@ -28,11 +28,18 @@ class Graph(Derives):
             them, or `{name: matrix}`. None links each node to its 10 nearest in `features`.
         features: A dense or sparse matrix with one row for each node, or None.
         node_names: One distinct name for each node. By default they are numbered from 0.
+        feature_names: One name for each column of `features`. By default they are numbered too.
         labels: True classes, for `fastgc.metrics` alone. A negative number means unlabelled.
     """
 
     def __init__(
-        self, adjacency: Any, features: Any = None, *, node_names: Any = None, labels: Any = None
+        self,
+        adjacency: Any,
+        features: Any = None,
+        *,
+        node_names: Any = None,
+        feature_names: Any = None,
+        labels: Any = None,
     ) -> None:
         self._features = None if features is None else _own_features(features)
         if adjacency is None:
@@ -47,6 +54,12 @@ class Graph(Derives):
         self._node_names = self._one_per_node(node_names, "node_names")
         if self._node_names is not None:
             _check_distinct(self._node_names)
+        self._feature_names = None if feature_names is None else np.array(feature_names)
+        if self.feature_names.shape != (self.n_features,):
+            raise ValueError(
+                f"feature_names has shape {self.feature_names.shape}, but there are "
+                f"{self.n_features} features. Give one name for each column."
+            )
         self.lock()
 
     @classmethod
@@ -58,17 +71,17 @@ class Graph(Derives):
         features: Any = None,
         *,
         n_nodes: int | None = None,
-        node_names: Any = None,
-        labels: Any = None,
+        **options: Any,
     ) -> "Graph":
         """Build a graph from the ends of its edges, which are numbered from 0.
 
         Repeated edges add up if they have weights, and are one edge if not. `n_nodes` defaults
         to the rows of `features` or the number of names, or else to the highest end plus one.
+        `options` are the names and labels of `Graph`.
         """
-        n_nodes = _stated_size(features, node_names) if n_nodes is None else n_nodes
+        n_nodes = _stated_size(features, options.get("node_names")) if n_nodes is None else n_nodes
         matrix = edge_matrix(source, target, weights, n_nodes)
-        return cls(matrix, features, node_names=node_names, labels=labels)
+        return cls(matrix, features, **options)
 
     @property
     def relations(self) -> Mapping[str, Relation]:
@@ -83,6 +96,10 @@ class Graph(Derives):
     @property
     def node_names(self) -> np.ndarray:
         return np.arange(self.n_nodes) if self._node_names is None else self._node_names
+
+    @property
+    def feature_names(self) -> np.ndarray:
+        return np.arange(self.n_features) if self._feature_names is None else self._feature_names
 
     @property
     def labels(self) -> np.ndarray | None:

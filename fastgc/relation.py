@@ -1,6 +1,6 @@
 """One relation of a graph, in the checked form that everything else relies on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -70,6 +70,12 @@ class Relation(Derives):
     def squared_weight(self) -> float:
         """The sum of the squared entries, without self loops."""
         return float(self.squared_degrees.sum())
+
+    def in_plain_units(self) -> "Relation":
+        """Itself or, if its weights are far from 1, a copy in which the largest is 1."""
+        if self.weights is None or 1e-6 < self.weights.max() < 1e6:
+            return self
+        return replace(self, weights=self.weights / self.weights.max())
 
     def to_scipy(self) -> sp.csr_array:
         """A copy of the symmetric adjacency matrix, without self loops."""

@@ -28,6 +28,10 @@ class _OneLineErrors(click.Group):
             _fail(str(error))
         except MemoryError:
             _fail("Out of memory. Use fewer relations or features.")
+        except RuntimeError as error:
+            if type(error).__name__ != "OutOfMemoryError":  # Torch's, which is not imported here.
+                raise
+            _fail(str(error))
 
 
 def _fail(message: str, exit_code: int = 1) -> NoReturn:

@@ -11,15 +11,19 @@ from fastgc.cli.options import job_options, reader_options
 from fastgc.io.reader import check_inputs, read
 
 
+def _parse_count(text: str) -> int | None:
+    return None if text.lower() == "auto" else click.IntRange(min=1)(text)
+
+
 @click.command()
 @click.argument("path", metavar="INPUT", type=click.Path(path_type=Path))
 @click.option(
     "-k",
     "--clusters",
     "n_clusters",
-    type=click.IntRange(min=1),
+    type=_parse_count,
     metavar="N",
-    help="The number of clusters. Required, unless --preset gives it.",
+    help="The number of clusters, or 'auto' to choose it.  [default: auto]",
 )
 @job_options
 @reader_options
@@ -34,8 +38,6 @@ def cluster(path: Path, features: Path | None, **options: Any) -> None:
       fastgc cluster edges.csv --features nodes.csv -k 7 -o labels.csv
     """
     job = Job(**{field.name: options.pop(field.name) for field in fields(Job)})
-    if job.n_clusters is None and job.preset is None:
-        raise click.UsageError("Give the number of clusters, such as -k 7.")
     check_inputs(path, features)
     inputs = [path] if features is None else [path, features]
     job.run(lambda: read(path, features, **options), inputs, options["relations"])

@@ -8,7 +8,16 @@ from fastgc import __version__
 from fastgc.cli.display import print_rows, spinner
 from fastgc.cli.options import device_option
 
-_LIBRARIES = ("torch", "numba", "numpy", "scipy", "scikit-learn", "polars")
+_LIBRARIES = (
+    "torch",
+    "numba",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "polars",
+    "triton",
+    "cupy-cuda13x",
+)
 
 
 @click.command()
@@ -16,8 +25,6 @@ _LIBRARIES = ("torch", "numba", "numpy", "scipy", "scikit-learn", "polars")
 def info(device: str) -> None:
     """Show versions, threads and the backend."""
     with spinner("Looking for a backend"):
-        from importlib.metadata import version
-
         from fastgc.backends import choose_device, thread_count
 
         choice = choose_device(device)
@@ -25,10 +32,16 @@ def info(device: str) -> None:
         [
             ("fastgc", __version__),
             ("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"),
-            *((library, version(library)) for library in _LIBRARIES),
+            *((library, _version(library)) for library in _LIBRARIES),
             ("Threads", str(thread_count())),
             ("Device", str(choice.device)),
             ("Backend", choice.backend),
             ("Reason", choice.reason),
         ]
     )
+
+
+def _version(library: str) -> str:
+    from importlib.metadata import distributions
+
+    return next((each.version for each in distributions(name=library)), "not installed")

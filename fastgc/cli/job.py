@@ -7,21 +7,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import click
+
 import fastgc
 from fastgc.cli.display import collect_notes, print_rows, spinner
-from fastgc.cli.summary import describe_clusters, describe_graph
+from fastgc.cli.summary import describe_clusters, describe_findings, describe_graph
 from fastgc.io.labels import check_output, format_labels, write_labels
 
 if TYPE_CHECKING:
     from fastgc.graph import Graph
 
 # Each method's class in `fastgc`, by name so that nothing heavy is imported yet.
-ESTIMATORS = {"scgc": "SCGC", "btgf": "BTGF"}
+ESTIMATORS = {"fastgc": "FastGC", "scgc": "SCGC", "btgf": "BTGF"}
 _STDOUT = Path("-")
-
-
-def default_method(graph: "Graph") -> str:
-    return "btgf" if len(graph.relations) > 1 else "scgc"
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,22 @@ class Job:
     device: str
     quiet: bool
 
+    def __post_init__(self) -> None:
+        if self.method == "fastgc" and self._has_paper_options:
+            raise click.UsageError("--variant, --preset and --epochs need --method scgc or btgf.")
+        paper = self.method not in (None, "fastgc") or self._has_paper_options
+        if paper and self.n_clusters is None and self.preset is None:
+            raise click.UsageError("SCGC and BTGF need the number of clusters, such as -k 7.")
+
+    @property
+    def _has_paper_options(self) -> bool:
+        return (self.variant, self.preset, self.epochs) != (None, None, None)
+
+    def _default_method(self, graph: "Graph") -> str:
+        if not self._has_paper_options:
+            return "fastgc"
+        return "btgf" if len(graph.relations) > 1 else "scgc"
+
     def run(
         self,
         load: Callable[[], "Graph"],
@@ -47,19 +61,21 @@ class Job:
         started = time.perf_counter()
         with spinner("Reading the graph", self.quiet), collect_notes() as notes:
             graph = load()
-            method = self.method or default_method(graph)
+            method = self.method or self._default_method(graph)
             model = self._estimator(method, relations)
         loaded = time.perf_counter()
         model.fit(graph)
         fitted = time.perf_counter()
 
         preset = f", preset {self.preset}" if self.preset else ""
+        how = "" if method == "fastgc" else f", variant {model.variant}{preset}"
         times = f"{fitted - loaded:.2f} s to fit, {loaded - started:.2f} s to start and read"
         rows = [
             *describe_graph(graph, model.relations_),
             *(("Note", note) for note in notes),
-            ("Method", f"{method}, variant {model.variant}{preset}, seed {self.seed}"),
+            ("Method", f"{method}{how}, seed {self.seed}"),
             *describe_clusters(graph, model.relations_, model.labels_),
+            *(describe_findings(graph, model) if method == "fastgc" else ()),
             ("Time", times),
         ]
         # Written last, so that a failure above leaves nothing behind.

@@ -48,7 +48,8 @@ job_options = _group(
     click.option(
         "--method",
         type=click.Choice(list(ESTIMATORS), case_sensitive=False),
-        help="[default: btgf for several relations, scgc for one]",
+        help="[default: fastgc; with the next three options, btgf for several relations "
+        "and scgc for one]",
     ),
     click.option(
         "--variant",

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from fastgc.graph import Graph
 
 _MOST_SIZES = 50
+_MOST_MARKED = 20
+_MARKERS = 4
+_DOUBTFUL = 0.6
 
 
 def describe_graph(graph: "Graph", used: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -18,9 +21,9 @@ def describe_graph(graph: "Graph", used: Sequence[str]) -> Iterator[tuple[str, s
 
     features = f"{graph.n_features:,}" if graph.n_features else "no"
     yield "Graph", f"{graph.n_nodes:,} nodes, {features} features"
-    yield "Relations", with_sizes(used)
+    yield "Relations", with_sizes(used) or "none used"
     if left_out := [name for name in graph.relations if name not in used]:
-        why = "almost complete, or a union of others; --relations chooses"
+        why = "almost complete, a union of others, or no better than noise"
         yield "Left out", f"{with_sizes(left_out)}: {why}"
 
 
@@ -33,7 +36,7 @@ def describe_clusters(
     yield "Cluster sizes", "  ".join(sizes[:_MOST_SIZES]) + more
 
     metrics = fastgc.metrics
-    fitted = fastgc.Graph({name: graph.relations[name] for name in used})
+    fitted = fastgc.Graph({name: graph.relations[name] for name in used or graph.relations})
     modularity = metrics.modularity(fitted, clusters)
     conductance = metrics.conductance(fitted, clusters)
     yield "Structure", f"modularity {modularity:.3f}  conductance {conductance:.3f}"
@@ -43,3 +46,24 @@ def describe_clusters(
         percentages = "  ".join(f"{name.upper()} {100 * each:.1f}" for name, each in scores.items())
         share = f"  (on {labelled:,} labelled nodes)" if labelled < graph.n_nodes else ""
         yield "Scores (%)", percentages + share
+
+
+def describe_findings(graph: "Graph", model: Any) -> Iterator[tuple[str, str]]:
+    """What FastGC chose, and how far its result can be trusted."""
+    if not model.has_structure_:
+        yield "Warning", "This graph shows no cluster structure: noise would split as well."
+    weights = ", ".join(f"{name} {model.relation_weights_[name]:.2f}" for name in model.relations_)
+    chosen = [f"depth {model.depth_:g}"]
+    chosen += [f"weights {weights}"] if len(model.relations_) > 1 else []
+    chosen += ["features not used"] if graph.n_features and not model.used_features_ else []
+    yield "Chosen", "; ".join(chosen)
+    if model.n_clusters == "auto":
+        scores = "  ".join(f"{k}: {score:.3f}" for k, score in model.scores_.items())
+        yield "Score by k", f"{scores}  (took {model.n_clusters_}; -k chooses)"
+    doubtful = (model.confidence_ < _DOUBTFUL).sum()
+    yield "Confidence", f"mean {model.confidence_.mean():.2f}; {doubtful:,} nodes under {_DOUBTFUL}"
+    names = graph.feature_names
+    if model.used_features_ and names.dtype.kind != "i":  # Bare column numbers would say little.
+        for cluster, markers in enumerate(model.markers_[:_MOST_MARKED]):
+            listed = ", ".join(f"{names[column]} ({r:.2f})" for column, r in markers[:_MARKERS])
+            yield f"Marks cluster {cluster}", listed or "nothing"

@@ -32,6 +32,7 @@ class Contents:
     features: Any = None
     labels: Any = None
     node_names: Any = None
+    feature_names: Any = None
 
 
 def choose_relations(available: Sequence[str], wanted: Sequence[str] | None) -> list[str]:

@@ -55,7 +55,8 @@ def join_node_table(graph: Contents, table: Table, options: Options) -> Contents
         note(f"{table.path}: not features: {listing(map(table.name, sorted(not_features)))}.")
     columns = [each for each in table.columns if each not in taken and each not in not_features]
     relations = {name: _moved(each, places, len(names)) for name, each in graph.relations.items()}
-    return Contents(relations, _features(table, columns, len(names)), labels, names.to_numpy())
+    features, feature_names = _features(table, columns, len(names))
+    return Contents(relations, features, labels, names.to_numpy(), feature_names)
 
 
 def _settle_header(table: Table, linked: pl.Series, options: Options) -> Table:
@@ -157,25 +158,28 @@ def _classes(table: Table, column: int, n_nodes: int) -> np.ndarray:
     return classes
 
 
-def _features(table: Table, columns: list[int], n_nodes: int) -> Any:
-    """Numeric columns as they are, then one column for each category of the others."""
+def _features(table: Table, columns: list[int], n_nodes: int) -> tuple[Any, list[str]]:
+    """Numeric columns as they are, then one for each category of the others, and their names."""
+    numeric_names, category_names = [], []
     numeric, one_hot, categorical = [], [], []
     for column in columns:
         if is_numeric(table[column]):
             numeric.append(table.numbers(column, "Correct it, or leave the column out with --drop"))
+            numeric_names.append(table.name(column))
         else:
             codes, names = table.categories(column)
             rows = np.flatnonzero(codes >= 0)
             entries = (np.ones(len(rows)), (rows, codes[rows]))
             one_hot.append(sp.csr_array(entries, shape=(n_nodes, len(names))))
             categorical.append(table.name(column))
+            category_names += [f"{table.name(column)}={name}" for name in names]
     if categorical:
         note(f"{table.path}: read as categories: {listing(categorical)}.")
     dense = np.zeros((len(numeric), n_nodes))
     for row, values in zip(dense, numeric, strict=True):
         row[: len(values)] = values
     features = sp.hstack([sp.csr_array(dense.T), *one_hot], "csr") if one_hot else dense.T
-    return features if features.shape[1] else None
+    return features if features.shape[1] else None, numeric_names + category_names
 
 
 def _moved(matrix: Any, places: np.ndarray, n_nodes: int) -> sp.coo_array:

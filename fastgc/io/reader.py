@@ -82,6 +82,7 @@ def read(
         contents.relations,
         contents.features,
         node_names=contents.node_names,
+        feature_names=contents.feature_names,
         labels=contents.labels,
     )
 

@@ -10,6 +10,7 @@ _SCALE_BAND = 3.0
 # A column this far above the typical one is in other units, and then no scale is meant.
 _OTHER_UNITS = 20.0
 _COUNTS_SHARE = 0.6
+_LEAST_WORDS = 32
 
 
 def scale_features(features: Matrix) -> Matrix:
@@ -17,27 +18,35 @@ def scale_features(features: Matrix) -> Matrix:
 
     Counts and other mostly-zero features are weighted as words are. The rest are centred.
     """
-    if isinstance(features, np.ndarray):
-        if features.min() < 0 or np.count_nonzero(features) > _COUNTS_SHARE * features.size:
-            return _scale_dense(features)
-        features = sp.csr_array(features)
-    return _scale_sparse(features)
-
-
-def _scale_dense(features: np.ndarray) -> np.ndarray:
-    lifted = np.empty((len(features), features.shape[1] + 1), np.float32)
-    scaled, highest, lowest = lifted[:, :-1], features.max(0), features.min(0)
-    mean = features.mean(0, dtype=np.float64).astype(features.dtype)
-    # Dividing by the range first keeps the squares from overflowing.
-    ranges = np.where(highest > lowest, highest - lowest, np.inf)
-    np.divide(features - mean, ranges, out=scaled, casting="same_kind")
-    deviations = np.sqrt(np.einsum("ij,ij->j", scaled, scaled, dtype=np.float64) / len(scaled))
-    scales = _within_band(deviations * (highest - lowest))
-    scaled *= scales / np.maximum(deviations, 1e-30)
+    if like_words(features):
+        return _scale_sparse(sp.csr_array(features))
+    scaled = standardize(features)
     # With a constant column, a unit row still tells how far out its node lies.
-    lifted[:, -1] = np.linalg.norm(scales) or 1
+    typical = np.sqrt(np.einsum("ij,ij", scaled, scaled, dtype=np.float64) / len(scaled))
+    lifted = np.pad(scaled, ((0, 0), (0, 1)), constant_values=typical or 1)
     lifted /= np.sqrt(np.einsum("ij,ij->i", lifted, lifted))[:, None]
     return lifted
+
+
+def like_words(features: Matrix) -> bool:
+    """Whether there are many columns, mostly zero. In a narrow table, a row's size matters."""
+    if features.shape[1] < _LEAST_WORDS:
+        return False
+    if not isinstance(features, np.ndarray):
+        return True
+    return bool(features.min() >= 0 and np.count_nonzero(features) <= _COUNTS_SHARE * features.size)
+
+
+def standardize(features: Matrix) -> np.ndarray:
+    """Dense, centred float32 columns whose deviations lie within a band around 1."""
+    dense = features if isinstance(features, np.ndarray) else features.toarray()
+    highest, lowest = dense.max(0), dense.min(0)
+    scaled = dense - dense.mean(0, dtype=np.float64).astype(dense.dtype)
+    # Dividing by the range first keeps the squares from overflowing.
+    scaled /= np.where(highest > lowest, highest - lowest, np.inf)
+    deviations = np.sqrt(np.einsum("ij,ij->j", scaled, scaled, dtype=np.float64) / len(scaled))
+    scaled *= _within_band(deviations * (highest - lowest)) / np.maximum(deviations, 1e-30)
+    return scaled.astype(np.float32, copy=False)
 
 
 def _scale_sparse(features: sp.csr_array) -> sp.csr_array:

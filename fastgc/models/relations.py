@@ -17,7 +17,7 @@ def choose_relations(graph: Graph, names: Sequence[str] | str | None) -> dict[st
     """The named relations or, by default, those that add something to the others."""
     if names is None:
         names = graph.derive("informative", lambda: _informative(graph.relations))
-    names = [names] if isinstance(names, str) else list(names)
+    names = [names] if isinstance(names, str) else [str(name) for name in names]
     if not names or any(name not in graph.relations for name in names):
         raise ValueError(
             f"relations is {names}, but must name some of {list(graph.relations)}, or be None."

@@ -8,6 +8,7 @@ from fastgc.backends import Backend
 from fastgc.models.estimator import Problem
 from fastgc.models.feature_scaling import scale_features
 from fastgc.operators import Dense, Operator, Polynomial, Sum, as_operator, graph_filter
+from fastgc.ops._rows import center
 
 STEPS = 16
 FADE = 0.85
@@ -38,7 +39,7 @@ class Signal:
             reduced = full.to_dense().matrix
         else:
             reduced = full @ _leading_directions(full, width, problem.generator)
-        rows = Dense(backend, centered(backend, unit_rows(backend, reduced)))
+        rows = centered_unit_rows(backend, reduced)
         scatter, axes = principal_axes(rows, rows.shape[1])
         rank = max(1, int((scatter > _NEGLIGIBLE * scatter[0].clamp(min=1)).sum()))
         self.variances: Tensor = scatter[:rank].clamp(min=_NEGLIGIBLE) / problem.n_nodes
@@ -61,7 +62,7 @@ def diffuse(problem: Problem, steps: int) -> Dense:
     """Centred unit rows of Σ 0.85ᵗPᵗF for t up to `steps`: the signal F under the random walk P."""
     walk = mixed_filter(problem, "random_walk", "typical")
     smoothed = Polynomial(walk, [FADE**step for step in range(steps + 1)]) @ Signal(problem).matrix
-    return Dense(problem.backend, centered(problem.backend, unit_rows(problem.backend, smoothed)))
+    return centered_unit_rows(problem.backend, smoothed)
 
 
 def principal_axes(x: Dense, count: int) -> tuple[Tensor, Tensor]:
@@ -79,11 +80,10 @@ def unit_rows(backend: Backend, x: Tensor) -> Tensor:
     return out
 
 
-def centered(backend: Backend, x: Tensor) -> Tensor:
-    """In place."""
-    mean = (backend.kernels.column_sums(x) / len(x)).to(x.dtype)
-    backend.kernels.combine(x, x, 1.0, mean.expand(x.shape), -1.0)
-    return x
+def centered_unit_rows(backend: Backend, x: Tensor) -> Dense:
+    rows = unit_rows(backend, x)
+    center(backend, rows, rows)
+    return Dense(backend, rows)
 
 
 def _leading_directions(x: Operator, count: int, generator: np.random.Generator) -> Tensor:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
+import numpy as np
 from torch import Tensor
 
 from fastgc.checks import check_choice, check_count, check_positive
@@ -58,7 +59,8 @@ class TrainedClusterer(GraphClusterer, Generic[AnySettings]):
         """The values that a fit uses: the variant's, with this estimator's parameters on top."""
         defaults = self._VARIANTS[check_choice(self.variant, "variant", self._VARIANTS)]
         given = {field.name: getattr(self, field.name, None) for field in fields(defaults)}
-        return replace(defaults, **{k: value for k, value in given.items() if value is not None})
+        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
+        return replace(defaults, **{k: value for k, value in plain.items() if value is not None})
 
     def _cluster(self, problem: Problem) -> tuple[Tensor, Tensor]:
         settings = self.settings()

@@ -117,9 +117,12 @@ def _repeat(epoch: Callable[[], None], device: torch.device) -> Iterator[None]:
 
 def _capture(epoch: Callable[[], None]) -> torch.cuda.CUDAGraph:
     """Record an epoch's launches without running them."""
+    free, total = torch.cuda.mem_get_info()
+    if free < total / 4:  # During a capture, the allocator cannot give back what it has cached.
+        torch.cuda.empty_cache()
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
-    # torch.cuda.graph would also empty the allocator's cache, which can cost more than a fit.
+    # torch.cuda.graph would always empty the allocator's cache, which can cost more than a fit.
     with torch.cuda.stream(stream):
         graph.capture_begin(capture_error_mode="thread_local")
         try:

@@ -1,7 +1,7 @@
 """Matrices that are applied and never built: features, relations and filters."""
 
 from fastgc.operators.base import Dense, Operator
-from fastgc.operators.composite import Identity, Polynomial, Product, Sum
+from fastgc.operators.composite import Polynomial, Product, Sum
 from fastgc.operators.hops import FILTERS, Hop, graph_filter, power
 from fastgc.operators.ridge import Ridge
 from fastgc.operators.sparse import Sparse, as_operator
@@ -10,7 +10,6 @@ __all__ = [
     "FILTERS",
     "Dense",
     "Hop",
-    "Identity",
     "Operator",
     "Polynomial",
     "Product",

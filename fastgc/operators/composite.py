@@ -4,26 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from fastgc.backends import Backend
 from fastgc.operators.base import ROW_COST, Operator
-
-
-class Identity(Operator):
-    def __init__(self, backend: Backend, size: int) -> None:
-        super().__init__(backend, (size, size), ROW_COST * size)
-
-    def apply(
-        self,
-        x: Tensor,
-        out: Tensor,
-        alpha: float = 1.0,
-        addend: Tensor | None = None,
-        beta: float = 1.0,
-    ) -> None:
-        self.backend.kernels.combine(x, out, alpha, addend, beta)
-
-    def transposed(self) -> Operator:
-        return self
 
 
 class Product(Operator):

@@ -26,6 +26,9 @@ FILTERS = {
 # With fewer entries a row, merging rows cannot repay its two extra products.
 _LEAST_DEGREE_TO_MERGE = 24
 
+FAINTEST = 1e-18
+"""A node whose degree is below this counts as isolated: float32 could not divide by it."""
+
 Scales = tuple[Tensor | None, Tensor | None, Tensor]
 
 
@@ -44,7 +47,7 @@ def graph_filter(backend: Backend, relation: Relation, name: str, loops: str = "
             "typical": relation.degrees.sum() / len(relation.indices) if relation.n_edges else 1.0,
             "none": 0.0,
         }[loops]
-        degrees = np.where(relation.degrees + own > 0, relation.degrees + own, 1.0)
+        degrees = np.where(relation.degrees + own > FAINTEST, relation.degrees + own, 1.0)
         left, right = scale * degrees**-left_power, degrees**-right_power
         return _prepare(backend, relation, left, right, identity + left * own * right, True)
 

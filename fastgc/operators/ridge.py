@@ -25,7 +25,7 @@ class Ridge(Operator):
     def __init__(self, basis: Operator, gamma: float) -> None:
         rows, columns = basis.shape
         self.on_features = columns < rows
-        self._basis, self._transposed, self._gamma = basis, basis.transposed(), gamma
+        self._basis, self._transposed, self._gamma = basis, basis.transposed(), float(gamma)
         super().__init__(basis.backend, (rows, rows), 2 * basis.cost + min(basis.shape) ** 2)
         gram = (basis if self.on_features else self._transposed).gram()
         gram.diagonal().add_(gamma)

@@ -15,21 +15,44 @@ Result = TypeVar("Result")
 
 
 def operation(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Take CuPy arrays and give them back, with no copies, and explain a full GPU."""
+    """Make an operation at home with CuPy, autocast and torch.compile, and explain a full GPU."""
 
     @wraps(function)
-    def wrapper(*arguments: Any, **options: Any) -> Any:
+    def run(*arguments: Any, **options: Any) -> Any:
         try:
             # A caller who has not imported CuPy holds none of its arrays.
             if "cupy" in sys.modules and _holds_cupy([*arguments, *options.values()]):
-                return _call_with_cupy(function, arguments, options)
+                # DLPack copies nothing, and makes each library's stream wait for the other's.
+                return _to_cupy(_call_converted(function, _to_torch, arguments, options))
+            if torch.is_autocast_enabled("cpu") or torch.is_autocast_enabled("cuda"):
+                with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+                    return _call_converted(function, _to_float, arguments, options)
             return function(*arguments, **options)
         except torch.OutOfMemoryError as error:
-            raise out_of_memory(
-                error, "Move the tensors to the CPU, or use fewer columns."
-            ) from None
+            remedy = "Move the tensors to the CPU, or use fewer columns."
+            raise out_of_memory(error, remedy) from None
+
+    @wraps(function)
+    def wrapper(*arguments: Any, **options: Any) -> Any:
+        # The compiler cannot trace kernels. It takes seconds to import, so it is never loaded here.
+        untraced = torch.compiler.disable(run) if "torch._dynamo" in sys.modules else run
+        return untraced(*arguments, **options)
 
     return wrapper
+
+
+def _call_converted(
+    function: Callable[..., Any], convert: Callable[[Any], Any], arguments: Any, options: Any
+) -> Any:
+    def each(value: Any) -> Any:
+        return list(map(each, value)) if isinstance(value, list | tuple) else convert(value)
+
+    return function(*map(each, arguments), **{name: each(value) for name, value in options.items()})
+
+
+def _to_float(value: Any) -> Any:
+    half = isinstance(value, Tensor) and value.dtype in (torch.float16, torch.bfloat16)
+    return value.float() if half else value
 
 
 def _holds_cupy(value: Any) -> bool:
@@ -38,17 +61,9 @@ def _holds_cupy(value: Any) -> bool:
     return type(value).__module__.partition(".")[0] in ("cupy", "cupyx")
 
 
-def _call_with_cupy(function: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> Any:
-    # DLPack makes each library's stream wait for the other's work.
-    converted = {name: _to_torch(value) for name, value in options.items()}
-    return _to_cupy(function(*map(_to_torch, arguments), **converted))
-
-
 def _to_torch(value: Any) -> Any:
     if not _holds_cupy(value):
         return value
-    if isinstance(value, list | tuple):
-        return [_to_torch(each) for each in value]
     if not hasattr(value, "tocsr"):
         return torch.from_dlpack(value)
     csr = value.tocsr()

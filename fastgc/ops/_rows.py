@@ -1,4 +1,4 @@
-"""Differentiable row passes that several losses are built from."""
+"""Row passes that several operations are built from."""
 
 from torch import Tensor
 
@@ -22,6 +22,13 @@ def unit_rows(backend: Backend, x: Tensor, noise: Noise | None = None) -> Tensor
         return unit, backward
 
     return differentiable(forward, x)
+
+
+def center(backend: Backend, x: Tensor, out: Tensor) -> Tensor:
+    """Write `x` less its mean row to `out`, which may be `x`, and return that row. No gradient."""
+    mean = (backend.kernels.column_sums(x) / len(x)).to(x.dtype)
+    backend.kernels.combine(x, out, 1.0, mean.expand(x.shape), -1.0)
+    return mean
 
 
 def inner(backend: Backend, a: Tensor, b: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from fastgc.checks import check_count, check_n_clusters, check_positive, make_ge
 from fastgc.ops._arguments import backend_for, check_same
 from fastgc.ops._autograd import Backward, adjacent, differentiable
 from fastgc.ops._boundary import operation
+from fastgc.ops._rows import center
 from fastgc_kernels.arguments import Csr
 
 
@@ -95,9 +96,8 @@ class KMeans:
     def __init__(self, backend: Backend, x: Tensor) -> None:
         self._backend, self._x = backend, x
         # Distances are expanded into products, which would cancel far from the origin.
-        self._mean = (backend.kernels.column_sums(x) / len(x)).to(x.dtype)
         centered = backend.aligned(*x.shape)
-        backend.kernels.combine(x, centered, 1.0, self._mean.expand(x.shape), -1.0)
+        self._mean = center(backend, x, centered)
         self._points = backend.kernels.kmeans_pack(centered)
 
     def seed(self, fractions: Tensor) -> Tensor:

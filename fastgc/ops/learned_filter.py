@@ -28,6 +28,7 @@ from fastgc.ops._boundary import operation
 from fastgc.relation import Relation
 
 _TILE_VALUES = 4 << 20
+_LEAST_SERIES_GAMMA = 0.01
 
 
 @operation
@@ -78,14 +79,17 @@ def learned_filter_tiles(
     smooth_steps: int = 0,
     rows: int | None = None,
     dtype: torch.dtype = torch.float32,
+    device: torch.device | str = "cpu",
     edge_weight: Any = None,
     backend: str = "auto",
 ) -> Iterator[Tensor]:
     """The K of `learned_filter`, as blocks of `rows` rows, in order and with no gradient.
 
-    `x=None` stands for X = I, and only then does `dtype` apply.
+    `x=None` stands for X = I, and only then do `dtype` and `device` apply.
     """
-    chosen = backend_for(backend, x=torch.empty(1, 1, dtype=dtype) if x is None else x)
+    chosen = backend_for(
+        backend, x=torch.empty(1, 1, dtype=dtype, device=device) if x is None else x
+    )
     relation = as_relation(adjacency, edge_weight, None if x is None else len(x))
     spec, size = LearnedFilter(relation, order, gamma, smooth_steps), relation.n_nodes
     step = max(16, _TILE_VALUES // size) if rows is None else check_count(rows, "rows")
@@ -134,9 +138,14 @@ class LearnedFilter:
 
     def without_features(self, backend: Backend) -> Operator:
         """K for X = I, which is a function of G alone."""
-        gamma = self.gamma
+        gamma = float(self.gamma)
         if not self.smooth_steps:
             return self._blend(backend, 1 / (1 + gamma), gamma / (1 + gamma), self.order)
+        if gamma < _LEAST_SERIES_GAMMA:
+            raise ValueError(
+                f"Without features, smooth_steps takes about 8/gamma terms, and gamma is {gamma:g}. "
+                f"Raise it to {_LEAST_SERIES_GAMMA:g}, or set smooth_steps=0."
+            )
         # Π = I − γ(G²ˢ + γI)⁻¹ is a geometric series in 2G²ˢ − I, whose norm is at most 1.
         ratio = 1 / (2 * gamma + 1)
         terms = math.ceil(math.log(torch.finfo(backend.dtype).eps) / math.log(ratio))

@@ -69,6 +69,31 @@ def test_several_relations_default_to_btgf_and_names_are_not_markup(run):
     assert row(result.stdout, "Relations") == "[bold]x (29 edges), y (28 edges)"
 
 
+@pytest.mark.parametrize("k", [[], ["-k", "Auto"]])
+def test_by_default_fastgc_chooses_k_and_explains_itself(run, k):
+    summary = run("cluster", "edges.csv", "--features", "nodes.csv", *k).stdout
+    assert row(summary, "Method") == "fastgc, seed 0"
+    assert row(summary, "Cluster sizes") == "8  8"
+    assert "took 2" in row(summary, "Score by k")
+    assert "Warning" not in summary
+
+
+def test_markers_carry_the_tables_own_names(run):
+    nodes = range(200)
+    Path("edges.csv").write_text("".join(f"{i},{(i * 7 + 2) % 200}\n" for i in nodes))
+    rows = (f"{i},{i % 7},{'odd' if i % 2 else 'even'},c{i % 2}{i % 11}\n" for i in nodes)
+    Path("nodes.csv").write_text("id,size,kind,code\n" + "".join(rows))
+    summary = run("cluster", "edges.csv", "--features", "nodes.csv", "-k", "2").stdout
+    firsts = {row(summary, f"Marks cluster {number}").split(",")[0] for number in range(2)}
+    assert firsts == {"kind=odd (1.00)", "kind=even (1.00)"}
+
+
+def test_a_graph_without_structure_is_called_so(run):
+    pairs = itertools.combinations(range(30), 2)
+    Path("edges.csv").write_text("".join(f"{a},{b}\n" for a, b in pairs))
+    assert "no cluster structure" in row(run("cluster", "edges.csv", "-k", "3").stdout, "Warning")
+
+
 def test_relations_are_chosen(run):
     write_two_relations()
     result = run(*CLUSTER, "--relations", "y")
@@ -87,7 +112,9 @@ def test_a_preset_gives_the_number_of_clusters(run):
     [
         ("absent.csv -k 2", "absent.csv does not exist"),
         ("edges.csv -k 2 --features absent.csv", "absent.csv does not exist"),
-        ("edges.csv", "-k 7"),
+        ("edges.csv --method scgc", "-k 7"),
+        ("edges.csv -k 2 --method fastgc --epochs 3", "need --method scgc"),
+        ("edges.csv -k many", "not a valid integer"),
         ("edges.csv -k 0", "0 is not in the range"),
         ("edges.csv -k 2 --method other", "'other' is not one of"),
         ("edges.csv -k 2 -o absent/out.csv", "absent does not exist"),
@@ -116,9 +143,9 @@ def test_help_and_early_errors_import_no_numerical_library(arguments):
 
 
 def test_demo_finds_the_digits(run):
-    summary = run("demo", "--epochs", "5").stdout
+    summary = run("demo").stdout
     assert row(summary, "Graph") == "1,797 nodes, 64 features"
-    assert float(re.search(r"ACC (\S+)", summary)[1]) > 60
+    assert float(re.search(r"ACC (\S+)", summary)[1]) > 75
 
 
 def test_info_gives_the_backend_and_the_reason(run):

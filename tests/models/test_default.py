@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn.metrics import roc_auc_score
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import kneighbors_graph
 
 import fastgc
@@ -107,7 +108,7 @@ def test_table_columns_on_very_different_scales():
 def test_the_unit_of_the_weights_does_not_matter():
     weighted = EDGES.astype(float)
     weighted.data = np.random.default_rng(0).uniform(1, 2, weighted.nnz)
-    tiny, huge = (fit(weighted * unit, None).labels_ for unit in (2.0**-30, 2.0**30))
+    tiny, huge = (fit(weighted * unit, None).labels_ for unit in (1e-200, 1e100))
     assert accuracy(CLASSES, tiny) > 0.97
     assert accuracy(tiny, huge) > 0.999
 
@@ -171,3 +172,36 @@ def test_cluster_is_the_estimator():
 def test_bad_settings(options):
     with refuses(next(iter(options))):
         fit(EDGES, FEATURES, **options)
+
+
+def test_a_node_with_vanishing_weights_spoils_nothing():
+    points = np.random.default_rng(0).standard_normal((len(CLASSES), 2))
+    points[:, 0] += 8 * CLASSES
+    points[0] = -12.5, 0
+    kernel = rbf_kernel(points, gamma=1)
+    assert 0 < kernel[0, 1:].sum() < 1e-39
+    assert accuracy(CLASSES, fit(kernel, None).labels_) > 0.97
+    assert fit(kernel, points).relations_ == ["edges"]
+
+
+@SEEDS
+@pytest.mark.parametrize("k", [3, "auto"])
+@pytest.mark.parametrize("columns", [1, 2, 5])
+@pytest.mark.parametrize("law", ["normal", "uniform"])
+def test_a_cloud_of_few_columns_has_no_structure(law, columns, k, seed):
+    cloud = getattr(np.random.default_rng(seed), law)(size=(len(CLASSES), columns))
+    assert not fit(RANDOM_EDGES, cloud, k, seed).has_structure_
+
+
+def test_a_narrow_table_with_many_zeros_keeps_its_magnitudes():
+    classes = np.array([0, 0, 1, 2])[CLASSES]
+    spread = np.random.default_rng(0).uniform(0.9, 1.1, (len(classes), 3))
+    model = fit(RANDOM_EDGES, np.array([0, 30, 100])[classes, None] * spread, 3)
+    assert accuracy(classes, model.labels_) > 0.99
+
+
+def test_weights_by_hand_go_by_the_relations_keys_and_spare_clear_features():
+    model = fit({0: RANDOM_EDGES}, FEATURES, relation_weights={0: 1})
+    assert accuracy(CLASSES, model.labels_) > 0.97
+    with refuses("all 0"):
+        fit(EDGES, None, relation_weights={"edges": 0})

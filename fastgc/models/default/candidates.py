@@ -9,9 +9,9 @@ from torch import Tensor
 
 from fastgc.backends import Backend
 from fastgc.models import start
-from fastgc.models.default.evidence import Agreement, Evidence
+from fastgc.models.default.evidence import Agreement, Evidence, one_hot
 from fastgc.models.default.merging import merges
-from fastgc.operators import Dense, Operator
+from fastgc.operators import Operator
 from fastgc.ops.kmeans import KMeans, draw_fractions
 
 _AXES_PER_CLUSTER = 3
@@ -51,8 +51,7 @@ def project(
     smoothed = [signal.matrix] if walk is None else _heat(backend, signal.matrix, walk, depths)
     for depth, x in zip(depths, smoothed, strict=True):
         for whitened in (False, True) if depth else (False,):
-            rows = start.unit_rows(backend, x.mul_(whitening) if whitened else x)
-            centered = Dense(backend, start.centered(backend, rows))
+            centered = start.centered_unit_rows(backend, x.mul_(whitening) if whitened else x)
             axes = start.principal_axes(centered, min(_AXES_PER_CLUSTER * k, x.shape[1]))[1]
             yield Projection(depth, centered @ axes, _PIECES[whitened])
 
@@ -60,7 +59,7 @@ def project(
 def propose(
     evidence: Evidence, projection: Projection, k: int, generator: np.random.Generator
 ) -> Iterator[Candidate]:
-    """k-means, which favours even sizes, then more pieces merged along the edges, which does not."""
+    """k-means, which favours even sizes, then pieces merged along the edges, which does not."""
     backend, size = evidence.backend, len(projection.components)
     solver = KMeans(backend, projection.embedding(backend, k))
 
@@ -69,8 +68,8 @@ def propose(
         return solver.refine(starts, *_LLOYD_LIMITS).labels
 
     def judge(labels: Tensor) -> Candidate:
-        refined = evidence.refine(evidence.one_hot(labels, k), _REFINING_STEPS).argmax(1)
-        table = evidence.opinions(evidence.one_hot(refined, k))
+        refined = evidence.refine(one_hot(evidence.backend, labels, k), _REFINING_STEPS).argmax(1)
+        table = evidence.opinions(one_hot(evidence.backend, refined, k))
         agreement = Agreement.of(table)
         score = agreement.score * math.sqrt(_distinctness(table))
         return Candidate(score, agreement.excess, refined, projection)
@@ -79,7 +78,7 @@ def propose(
     count = min(projection.pieces_per_cluster * k, size // 2)
     if evidence.neighbors is not None and count > k:
         pieces = cut(count, max(1, _RESTARTS * k // count))
-        members = evidence.one_hot(pieces, count)
+        members = one_hot(evidence.backend, pieces, count)
         links = evidence.table(members, evidence.neighbors @ members).double().cpu().numpy()
         for groups in merges(links, k):
             yield judge(backend.tensor(groups)[pieces])

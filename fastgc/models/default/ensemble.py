@@ -11,7 +11,7 @@ from torch import Tensor
 
 from fastgc.models import start
 from fastgc.models.default.candidates import Candidate, Projection, project, propose
-from fastgc.models.default.evidence import Agreement, Evidence
+from fastgc.models.default.evidence import Agreement, Evidence, one_hot
 from fastgc.models.estimator import Problem
 
 DEPTHS = (1.0, 2.0, 4.0, 12.0)
@@ -82,7 +82,9 @@ def _score_of_k(evidence: Evidence, best: Candidate, votes: Tensor) -> float:
     """The best candidate's agreement beyond chance, marked down if the others disagree with it."""
     if evidence.neighbors is None:  # With no second opinion, look for the elbow.
         return evidence.explained(votes) / max(votes.shape[1] - 1, 1) ** _ELBOW
-    stability = Agreement.of(evidence.table(votes, evidence.one_hot(best.labels, votes.shape[1])))
+    stability = Agreement.of(
+        evidence.table(votes, one_hot(evidence.backend, best.labels, votes.shape[1]))
+    )
     return best.excess * stability.kappa
 
 

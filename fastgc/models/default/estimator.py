@@ -7,12 +7,12 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from fastgc.checks import check_positive
 from fastgc.models.default import significance
 from fastgc.models.default.ensemble import DEPTHS, Clustering, run_ensemble
+from fastgc.models.default.evidence import one_hot
 from fastgc.models.default.markers import find_markers
 from fastgc.models.estimator import GraphClusterer, Problem
 from fastgc.models.start import Signal
@@ -97,6 +97,7 @@ class FastGC(GraphClusterer):
 
     def _cluster(self, problem: Problem) -> tuple[Tensor, Tensor]:
         depths = DEPTHS if self.depth is None else [check_positive(self.depth, "depth", True)]
+        problem = replace(problem, relations=[each.in_plain_units() for each in problem.relations])
         with progress_bar("FastGC", 2 * len(depths), self.verbose) as show:
             steps = count(1)
             run = partial(
@@ -125,6 +126,10 @@ class FastGC(GraphClusterer):
         """
         weights, by_hand = self._prior_weights(problem), self.relation_weights is not None
         if problem.features is None:
+            if by_hand and not weights.any():
+                raise ValueError(
+                    "relation_weights are all 0, and there are no features. Raise one."
+                )
             found, clear = _by_edges(problem, weights, by_hand, run)
             return found, False, clear
         signal = Signal(problem)
@@ -142,10 +147,10 @@ class FastGC(GraphClusterer):
             return run(problem, signal, weights), True, True
         if weights.any():
             by_edges, clear = _by_edges(problem, weights, by_hand, run)
-            if clear or by_hand:
+            if clear:
                 return by_edges, False, clear
         found = run(problem, signal, related)
-        clear = significance.beats_a_gaussian(problem, signal, int(found.labels.max()) + 1)
+        clear = significance.beats_one_cloud(problem, signal, int(found.labels.max()) + 1)
         return (found, True, clear) if clear or by_edges is None else (by_edges, False, False)
 
     def _prior_weights(self, problem: Problem) -> np.ndarray:
@@ -163,7 +168,7 @@ def _by_edges(
     """Cluster without features, again if a relation proves to be noise, and test the result."""
     problem = replace(problem, features=None)
     found = run(problem, Signal(problem, weights if weights.any() else None), weights)
-    members = torch.nn.functional.one_hot(found.labels).to(problem.backend.dtype)
+    members = one_hot(problem.backend, found.labels, int(found.labels.max()) + 1)
     agreements = [significance.edge_agreement(problem, each, members) for each in problem.relations]
     kappas = np.array([each.kappa for each in agreements]) * (weights > 0)
     kept = weights * (kappas >= _NOISE_SHARE * kappas.max())

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fastgc.backends import Backend
 from fastgc.models.estimator import Problem
 from fastgc.models.start import Signal, mixed_filter
 from fastgc.operators import Dense, Operator
@@ -17,6 +18,10 @@ _SHRINKAGE = 0.05
 _MOST_NEIGHBOR_LOGITS, _FULL_TRUST = 15.0, 0.3
 _WORD_LOGITS = 2.0
 _TINY = 1e-12
+
+
+def one_hot(backend: Backend, labels: Tensor, k: int) -> Tensor:
+    return backend.empty(len(labels), k).zero_().scatter_(1, labels[:, None], 1.0)
 
 
 class Agreement(NamedTuple):
@@ -62,9 +67,6 @@ class Evidence:
         self._features = Dense(backend, signal.matrix)
         self._precisions = 1 / (signal.variances + _SHRINKAGE * signal.variances.mean())
 
-    def one_hot(self, labels: Tensor, k: int) -> Tensor:
-        return self.backend.empty(len(labels), k).zero_().scatter_(1, labels[:, None], 1.0)
-
     def table(self, first: Tensor, second: Tensor) -> Tensor:
         return Dense(self.backend, first.T) @ second
 
@@ -103,7 +105,7 @@ class Evidence:
         return float(between / self._signal.variances.sum())
 
     def _neighbor_logits(self, members: Tensor, around: Tensor) -> float:
-        """The log odds that a unanimous neighbourhood gives, in a block model of this much mixing."""
+        """The log odds of a unanimous neighbourhood, in a block model of this much mixing."""
         kappa, k = Agreement.of(self.table(members, around)).kappa, members.shape[1]
         odds = 1 + k * kappa / max(1 - kappa, 1e-3)
         return min(
@@ -117,7 +119,7 @@ class Evidence:
         return (self.backend.kernels.column_sums(members) / len(members)).clamp(min=_TINY)
 
     def _feature_logits(self, members: Tensor, shares: Tensor, weight: float) -> Tensor:
-        """Linear discriminants: Gaussians with one covariance, and the clusters' shares as priors."""
+        """Linear discriminants: Gaussians with one covariance, and the shares as priors."""
         means = self._means(members, shares)
         # The covariance within clusters is the diagonal total less a part of rank k.
         scaled = means * self._precisions

@@ -5,11 +5,12 @@ import math
 import numpy as np
 from torch import Tensor
 
-from fastgc.models.default.evidence import Agreement, Evidence
+from fastgc.models.default.evidence import Agreement, Evidence, one_hot
 from fastgc.models.estimator import Problem
-from fastgc.models.start import Signal
+from fastgc.models.feature_scaling import like_words, standardize
+from fastgc.models.start import Signal, principal_axes
 from fastgc.operators import Dense, graph_filter
-from fastgc.operators.hops import equal_row_leaders
+from fastgc.operators.hops import FAINTEST, equal_row_leaders
 from fastgc.ops import kmeans
 from fastgc.relation import Relation
 
@@ -19,7 +20,7 @@ _DEVIATIONS = 5.0
 _CHANCE_MODULARITY = {2: 0.8, 3: 1.0}
 _CHANCE_MODULARITY_OF_MANY = 1.2
 _ACCOUNTED_SHARE = 0.8
-_TIGHTER_THAN_A_GAUSSIAN = 0.9
+_TIGHTER_THAN_A_CLOUD = 0.9
 
 
 def capacity(relation: Relation) -> float:
@@ -41,7 +42,7 @@ def neighbor_likeness(problem: Problem, relation: Relation, signal: Signal) -> f
 
 def links_similar_nodes(problem: Problem, relation: Relation, signal: Signal) -> bool:
     """Whether neighbours' features are far more alike than if the rows were shuffled."""
-    likeness, linked = neighbor_likeness(problem, relation, signal), relation.degrees > 0
+    likeness, linked = neighbor_likeness(problem, relation, signal), relation.degrees > FAINTEST
     expected = -float(signal.variances.sum()) * linked.mean()
     squares = (relation.squared_degrees[linked] / relation.degrees[linked] ** 2).sum()
     return likeness - expected > _DEVIATIONS * math.sqrt(2 * squares) * float(
@@ -60,7 +61,7 @@ def accounts_for_features(
 ) -> bool:
     """Whether neighbours' features are alike only as far as sharing these clusters makes them."""
     evidence = Evidence(problem, signal, weights)
-    members = evidence.one_hot(labels, int(labels.max()) + 1)
+    members = one_hot(evidence.backend, labels, int(labels.max()) + 1)
     kappas = [edge_agreement(problem, relation, members).kappa for relation in problem.relations]
     likeness = [neighbor_likeness(problem, relation, signal) for relation in problem.relations]
     between = evidence.explained(members) * float(signal.variances.sum()) * problem.n_nodes
@@ -74,12 +75,20 @@ def beats_a_random_graph(relation: Relation, agreement: Agreement, k: int) -> bo
     return modularity > _CHANCE_MODULARITY.get(k, _CHANCE_MODULARITY_OF_MANY) * spread
 
 
-def beats_a_gaussian(problem: Problem, signal: Signal, k: int) -> bool:
-    """Whether k-means fits the features clearly better than one Gaussian of the same shape."""
-    backend, x = problem.backend, signal.matrix[:, :k]
-    normal = backend.tensor(problem.generator.standard_normal(tuple(x.shape), np.float32))
-    gaussian = normal * signal.variances[:k].sqrt().to(backend.dtype)
-    ours, chance = (
-        kmeans(each, k, random_state=problem.generator).inertia for each in (x, gaussian)
+def beats_one_cloud(problem: Problem, signal: Signal, k: int) -> bool:
+    """Whether k-means fits the features clearly better than a Gaussian or a box of their shape."""
+    backend, generator = problem.backend, problem.generator
+    assert problem.features is not None
+    # Unit rows would bend a cloud of few columns into a shell, which k-means fits well.
+    rows = (
+        signal.matrix
+        if like_words(problem.features)
+        else backend.tensor(standardize(problem.features))
     )
-    return bool(ours < _TIGHTER_THAN_A_GAUSSIAN * chance)
+    scatter, axes = principal_axes(Dense(backend, rows), min(k, rows.shape[1]))
+    x, deviations = Dense(backend, rows) @ axes, (scatter.clamp(min=0) / len(rows)).sqrt()
+    clouds = generator.standard_normal(x.shape), generator.uniform(-(3**0.5), 3**0.5, x.shape)
+    nulls = [backend.tensor(cloud) * deviations.to(backend.dtype) for cloud in clouds]
+    ours, *chance = (float(kmeans(each, k, random_state=generator).inertia) for each in (x, *nulls))
+    # The fewer the nodes a cluster has, the more the inertia of noise varies.
+    return ours < (_TIGHTER_THAN_A_CLOUD - math.sqrt(k / len(x))) * min(chance)

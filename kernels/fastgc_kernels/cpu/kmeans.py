@@ -46,7 +46,7 @@ def kmeans_pack(x: Tensor) -> Points:
 
 def kmeans_draw(closest: Tensor, fractions: Tensor) -> Tensor:
     """For each run, the points at these fractions of the running sum of its row of `closest`."""
-    drawn = torch.empty(fractions.shape, dtype=torch.int64)
+    drawn = closest.new_empty(fractions.shape, dtype=torch.int64)
     n_tasks = count_tasks(closest.numel() / 4, closest.shape[0])
     lanes = panel_lanes(closest)
     running = Scratch(1, -(-closest.shape[1] // lanes), np.dtype(np.float64))

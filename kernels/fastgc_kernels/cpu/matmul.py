@@ -4,7 +4,6 @@ They run on our own tiles rather than a BLAS, so that they share the one pool of
 give the same bits at any thread count.
 """
 
-import torch
 from torch import Tensor
 
 from fastgc_kernels.cpu.jit import Array, Kernel, optional, span
@@ -55,7 +54,7 @@ def _product(
         _by_rows(n_tasks, a, b, out, *terms, upper, 1, *scratch)
     else:
         n_parts = count_tasks(duration, inner // _BLOCK_ROWS)
-        parts = torch.zeros(n_parts * rows, columns, dtype=out.dtype)
+        parts = out.new_zeros(n_parts * rows, columns)
         _by_rows(n_parts, a, b, parts, 1.0, optional(None, out, 2), 0.0, upper, n_parts, *scratch)
         _add_parts(1, parts, out, *terms, lanes)
 

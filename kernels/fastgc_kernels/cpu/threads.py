@@ -28,15 +28,19 @@ class _Held(threading.local):
 _held = _Held()
 
 
-def _start_pool() -> None:
-    global _pool
-    _pool = ThreadPoolExecutor(_MOST_TASKS, thread_name_prefix="fastgc")
+def _new_pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MOST_TASKS, thread_name_prefix="fastgc")
 
 
-_pool: ThreadPoolExecutor
-_start_pool()
+def _after_fork() -> None:
+    """A child inherits no threads. Ours start again, but OpenMP would wait for its own for ever."""
+    global _pool, _forked
+    _pool, _forked = _new_pool(), True
+
+
+_pool, _forked = _new_pool(), False
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_pool)  # A child inherits no threads.
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def thread_count() -> int:
@@ -54,7 +58,7 @@ def torch_threads(parallel: bool) -> Iterator[None]:
     """
     outer, _held.count = _held.count, thread_count()
     try:
-        with _openmp().limit(limits=_held.count if parallel else 1):
+        with _openmp().limit(limits=_held.count if parallel and not _forked else 1):
             yield
     finally:
         _held.count = outer

@@ -18,8 +18,6 @@ def fit_both(estimator, variant, dtype):
     relations = [planted_edges(CLASSES, 6, seed=seed) for seed in range(2)]
     graph = fastgc.Graph(relations, planted_features(CLASSES, 9, signal=2))
     settings = {"variant": variant, "epochs": EPOCHS, "embedding_size": 4, "random_state": 0}
-    if (estimator, variant) == (fastgc.SCGC, "stable"):
-        settings["noise"] = 0.0  # Its effect would depend on the signs of the eigenvectors.
     return [
         estimator(2, device=device, backend=backend, dtype=dtype, **settings).fit(graph)
         for device, backend in [(TRITON_DEVICE, "triton"), ("cpu", "cpu")]
@@ -32,9 +30,7 @@ def test_training_follows_the_cpu(estimator, variant):
     actual, expected = fit_both(estimator, variant, "float64")
     for name, losses in expected.history_.items():
         np.testing.assert_allclose(actual.history_[name], losses, rtol=1e-7, err_msg=name)
-    # The stable variants start from eigenvectors, whose signs differ between libraries.
-    products = [each.embedding_ @ each.embedding_.T for each in (actual, expected)]
-    np.testing.assert_allclose(*products, atol=1e-7 * products[1].max())
+    np.testing.assert_allclose(actual.embedding_, expected.embedding_, atol=1e-7)
     np.testing.assert_array_equal(actual.labels_, expected.labels_)
 
 
@@ -44,3 +40,16 @@ def test_training_follows_the_cpu(estimator, variant):
 def test_training_in_float32(estimator, variant):
     actual, expected = fit_both(estimator, variant, "float32")
     np.testing.assert_allclose(actual.history_["loss"], expected.history_["loss"], rtol=1e-3)
+
+
+def test_fastgc_follows_the_cpu():
+    graph = fastgc.Graph(planted_edges(CLASSES, 8, 1), planted_features(CLASSES, 9, signal=2))
+    actual, expected = (
+        fastgc.FastGC(
+            2, depth=1, device=device, backend=backend, dtype="float64", random_state=0
+        ).fit(graph)
+        for device, backend in [(TRITON_DEVICE, "triton"), ("cpu", "cpu")]
+    )
+    assert (actual.used_features_, actual.relations_) == (True, ["edges"])
+    np.testing.assert_array_equal(actual.labels_, expected.labels_)
+    np.testing.assert_allclose(actual.confidence_, expected.confidence_, atol=1e-7)
