@@ -1,7 +1,6 @@
 """Put features of any kind on a footing where a Euclidean distance means something."""
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastgc.matrices import Matrix
 
@@ -19,7 +18,7 @@ def scale_features(features: Matrix) -> Matrix:
     Counts and other mostly-zero features are weighted as words are. The rest are centred.
     """
     if like_words(features):
-        return _scale_sparse(sp.csr_array(features))
+        return _weigh_words(features)
     scaled = standardize(features)
     # With a constant column, a unit row still tells how far out its node lies.
     typical = np.sqrt(np.einsum("ij,ij", scaled, scaled, dtype=np.float64) / len(scaled))
@@ -49,19 +48,22 @@ def standardize(features: Matrix) -> np.ndarray:
     return scaled.astype(np.float32, copy=False)
 
 
-def _scale_sparse(features: sp.csr_array) -> sp.csr_array:
-    (rows, columns), values = features.shape, features.data.astype(np.float64)
-    values = np.copysign(
-        np.sqrt(np.abs(values)), values
-    )  # The tenth mention says less than the first.
-    counts = np.bincount(features.indices, minlength=columns)
-    typical = np.sqrt(np.bincount(features.indices, values**2, columns) / np.maximum(counts, 1))
+def _weigh_words(features: Matrix) -> Matrix:
+    """Square roots, as a word's tenth mention says less than its first, times its rarity."""
+    rows, sizes = features.shape[0], abs(features)
+    counts = (sizes > 0).sum(0)
+    typical = np.sqrt(sizes.sum(0, dtype=np.float64) / np.maximum(counts, 1))
     rarity = 1 + np.log((1 + rows) / (1 + counts))
-    values *= (rarity * _within_band(typical) / np.where(counts, typical, 1))[features.indices]
-    scaled = sp.csr_array((values**2, features.indices, features.indptr), features.shape)
-    values /= np.repeat(np.sqrt(scaled @ np.ones(columns)), np.diff(features.indptr))
-    scaled.data = values.astype(np.float32)
-    return scaled
+    by_column = (rarity * _within_band(typical) / np.where(counts, typical, 1)).astype(sizes.dtype)
+    lengths = np.sqrt(sizes @ by_column**2)
+    lengths[lengths == 0] = 1
+    if isinstance(features, np.ndarray):
+        np.sqrt(sizes, out=sizes)
+        sizes *= by_column
+        return np.divide(sizes, lengths[:, None], out=sizes).astype(np.float32, copy=False)
+    roots = np.copysign(np.sqrt(sizes.data), features.data) * by_column[features.indices]
+    sizes.data = (roots / np.repeat(lengths, np.diff(features.indptr))).astype(np.float32)
+    return sizes
 
 
 def _within_band(scales: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from fastgc.backends import Backend
 from fastgc.models.estimator import Problem
-from fastgc.models.feature_scaling import scale_features
+from fastgc.models.feature_scaling import like_words, scale_features
 from fastgc.operators import Dense, Operator, Polynomial, Sum, as_operator, graph_filter
 from fastgc.ops._rows import center
 
@@ -32,7 +32,7 @@ class Signal:
         else:
             scaled = scale_features(problem.features)
             full = as_operator(backend, scaled)
-            if not isinstance(scaled, np.ndarray) and scaled.nnz and scaled.data.min() > 0:
+            if like_words(problem.features) and scaled.min() >= 0 < scaled.max():
                 self.words = full
         width = max(_COMPONENTS, 2 * problem.n_clusters)
         if full.shape[1] <= width:

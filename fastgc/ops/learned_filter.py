@@ -143,7 +143,7 @@ class LearnedFilter:
             return self._blend(backend, 1 / (1 + gamma), gamma / (1 + gamma), self.order)
         if gamma < _LEAST_SERIES_GAMMA:
             raise ValueError(
-                f"Without features, smooth_steps takes about 8/gamma terms, and gamma is {gamma:g}. "
+                f"With no features, smooth_steps takes 8/gamma terms, and gamma is {gamma:g}. "
                 f"Raise it to {_LEAST_SERIES_GAMMA:g}, or set smooth_steps=0."
             )
         # Π = I − γ(G²ˢ + γI)⁻¹ is a geometric series in 2G²ˢ − I, whose norm is at most 1.
