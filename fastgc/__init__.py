@@ -4,17 +4,37 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastgc import datasets, metrics, ops
+    from fastgc import datasets, metrics, ops, plots
+    from fastgc.evaluation import evaluate
     from fastgc.graph import Graph
+    from fastgc.interop.anndata import cluster_anndata
     from fastgc.io import read
     from fastgc.models import BTGF, SCGC, FastGC, cluster
+    from fastgc.profiling import profile
 
 __version__ = "0.1.0"
-__all__ = ["BTGF", "SCGC", "FastGC", "Graph", "cluster", "datasets", "metrics", "ops", "read"]
+__all__ = [
+    "BTGF",
+    "SCGC",
+    "FastGC",
+    "Graph",
+    "cluster",
+    "cluster_anndata",
+    "datasets",
+    "evaluate",
+    "metrics",
+    "ops",
+    "plots",
+    "profile",
+    "read",
+]
 
 # Names load on first use, because torch and Numba take a second to import.
 _HOMES = dict.fromkeys(["BTGF", "SCGC", "FastGC", "cluster"], "models") | {
     "Graph": "graph",
+    "cluster_anndata": "interop.anndata",
+    "evaluate": "evaluation",
+    "profile": "profiling",
     "read": "io",
 }
 

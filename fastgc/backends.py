@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from fastgc.checks import check_choice
+from fastgc.extras import install_command
 from fastgc_kernels import cpu
 from fastgc_kernels.cpu.simd import INSTRUCTIONS
 from fastgc_kernels.cpu.threads import thread_count, torch_threads
@@ -25,7 +26,7 @@ _LINE_BYTES = 64
 _SIZE_TO_THREAD = 100_000
 _BACKENDS = ("auto", "cpu", "triton")
 _TAKE_PRECISION = ("cross_moments", "cross_moments_backward", "gram", "matmul", "pair_sweep")
-_INSTALL = 'run pip install ".[gpu]" in the clone of fastgc'
+_INSTALL = install_command("gpu")
 
 
 class Choice(NamedTuple):

@@ -3,18 +3,28 @@
 No module here imports a numerical library at the top, so that help and usage errors are instant.
 """
 
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, NoReturn
 
 import click
 
 from fastgc import __version__
-from fastgc.cli.cluster import cluster
-from fastgc.cli.demo import demo
-from fastgc.cli.info import info
+
+# Each is defined under its own name, in the module of that name.
+_COMMANDS = ["cluster", "demo", "evaluate", "plot", "bench", "profile", "convert", "info"]
 
 
-class _OneLineErrors(click.Group):
-    """Reports bad input in one line, without a traceback or a usage text."""
+class _Commands(click.Group):
+    """Loads a command when it is needed, and reports bad input in one line with no traceback."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in _COMMANDS if find_spec(f"fastgc.cli.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        return getattr(import_module(f"fastgc.cli.{cmd_name}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -24,7 +34,7 @@ class _OneLineErrors(click.Group):
             _fail(f"{error.format_message()} See '{command} --help'.", error.exit_code)
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has gone.
-        except (ValueError, TypeError, OSError) as error:
+        except (ValueError, TypeError, OSError, ModuleNotFoundError) as error:
             _fail(str(error))
         except MemoryError:
             _fail("Out of memory. Use fewer relations or features.")
@@ -41,8 +51,7 @@ def _fail(message: str, exit_code: int = 1) -> NoReturn:
 
 @click.group(
     "fastgc",
-    cls=_OneLineErrors,
-    commands=[cluster, demo, info],
+    cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="fastgc")

@@ -12,7 +12,8 @@ import click
 import fastgc
 from fastgc.cli.display import collect_notes, print_rows, spinner
 from fastgc.cli.summary import describe_clusters, describe_findings, describe_graph
-from fastgc.io.labels import check_output, format_labels, write_labels
+from fastgc.io.atomic import check_output
+from fastgc.io.labels import format_labels, write_labels
 
 if TYPE_CHECKING:
     from fastgc.graph import Graph

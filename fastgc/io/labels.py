@@ -4,11 +4,11 @@ import csv
 import io
 import os
 import re
-import shutil
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+
+from fastgc.io.atomic import replacing
 
 _FORMULA = re.compile(r"\s*[=+\-@].", re.DOTALL)
 _SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -21,24 +21,8 @@ def write_labels(
 
     `path` is refused if it is one of `inputs`.
     """
-    path = Path(path)
-    check_output(path, inputs)
-    content = format_labels(node_names, clusters)
-    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-        path.write_bytes(content)
-        return
-    path = path.resolve()  # A link stays a link.
-    draft = path.with_name(f".fastgc-{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path, inputs) as draft:
+        draft.write_bytes(format_labels(node_names, clusters))
 
 
 def format_labels(node_names: Any, clusters: Any) -> bytes:
@@ -52,24 +36,6 @@ def format_labels(node_names: Any, clusters: Any) -> bytes:
     writer.writerow(("node", "cluster"))
     writer.writerows(zip(map(_as_text, node_names), map(int, clusters), strict=True))
     return text.getvalue().encode()
-
-
-def check_output(path: Path, inputs: Iterable[Path]) -> None:
-    """Refuse a path that cannot or must not be written, so that no work is wasted on it."""
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder. Name a file, such as {path / 'labels.csv'}.")
-    if path.exists():
-        if any(path.samefile(each) for each in inputs):
-            raise ValueError(f"{path} is an input, and is never overwritten. Choose another name.")
-        if not os.access(path, os.W_OK):
-            raise ValueError(f"{path} is read-only. Choose another name.")
-        if not path.is_file():
-            return
-    folder = path.resolve().parent
-    if not folder.is_dir():
-        raise ValueError(f"The folder {folder} does not exist. Create it, or choose another.")
-    if not os.access(folder, os.W_OK):
-        raise ValueError(f"The folder {folder} is read-only. Choose another.")
 
 
 def _as_text(name: Any) -> str:
