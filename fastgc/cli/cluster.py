@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from fastgc.cli.job import Job
-from fastgc.cli.options import job_options, reader_options
+from fastgc.cli.options import job_options
+from fastgc.cli.reading import reader_options
 from fastgc.io.reader import check_inputs, read
 
 

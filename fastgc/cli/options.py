@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -11,21 +10,13 @@ from fastgc.cli.job import ESTIMATORS
 Command = Callable[..., None]
 
 
-def _names(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
-    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
-
-
-def _group(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def option_group(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def add_options(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
         return command
 
     return add_options
-
-
-def _column(flag: str, meaning: str) -> Callable[[Command], Command]:
-    return click.option(flag, metavar="COLUMN", help=meaning)
 
 
 device_option = click.option(
@@ -37,7 +28,7 @@ device_option = click.option(
 )
 
 # One for each field of `Job` but the number of clusters, whose default differs by command.
-job_options = _group(
+job_options = option_group(
     click.option(
         "-o",
         "--output",
@@ -69,34 +60,4 @@ job_options = _group(
     ),
     device_option,
     click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
-)
-
-# One for each parameter of `fastgc.read`.
-reader_options = _group(
-    click.option(
-        "--features",
-        type=click.Path(path_type=Path),
-        metavar="FILE",
-        help="A table with a row for each node, joined by id.",
-    ),
-    click.option(
-        "--relations", metavar="A,B", callback=_names, help="Use exactly these relations."
-    ),
-    _column("--labels", "True classes, to score against: a column or a MATLAB variable."),
-    _column("--id", "The feature table's column of node ids."),
-    click.option(
-        "--drop",
-        metavar="A,B",
-        default="",
-        callback=_names,
-        help="Columns of the feature table to leave out.",
-    ),
-    click.option("--header/--no-header", default=None, help="Whether the edge list has a header."),
-    _column("--source", "The edge list's column of first ends."),
-    _column("--target", "The edge list's column of second ends."),
-    _column("--weight", "The edge list's column of weights, or 'none'."),
-    _column("--relation", "The edge list's column of relation names, or 'none'."),
-    click.option(
-        "--feature-variable", metavar="NAME", help="The MATLAB variable of features, or 'none'."
-    ),
 )
