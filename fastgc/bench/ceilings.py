@@ -8,11 +8,13 @@ import torch
 
 from fastgc.backends import thread_count
 from fastgc_kernels.cpu.jit import Array, Kernel
-from fastgc_kernels.cpu.simd import load, register_lanes, store, width, zeros
+from fastgc_kernels.cpu.simd import load, register_lanes, store, zeros
 
 _STREAMED_BYTES = {"cpu": 256 << 20, "cuda": 512 << 20}  # Well beyond the last cache.
-_REGISTERS = 12  # Enough independent sums to hide the latency, in a file of 16 registers.
-_STEPS = 200_000
+# Twelve independent sums hide the latency, and fit a file of 16 registers. They are three vectors
+# because LLVM carries a vector through a loop as scalars unless its length is a power of two.
+_VECTORS, _REGISTERS = 3, 4
+_STEPS = 400_000
 _TASKS_PER_THREAD = 8
 _GPU_SIDE = 4096
 _REPEATS = 5
@@ -42,8 +44,8 @@ def _cpu_flops() -> float:
     """Multiply-adds in registers alone, which no library's product can beat."""
     n_tasks = _TASKS_PER_THREAD * thread_count()
     lanes = register_lanes(torch.empty(0, dtype=torch.float32, device="cpu"), _REGISTERS)
-    values = torch.ones(n_tasks, lanes, dtype=torch.float32, device="cpu")
-    seconds = _shortest(lambda: _multiply_add(n_tasks, values, 0.5, _STEPS, lanes), values.device)
+    values = torch.ones(_VECTORS * n_tasks, lanes, dtype=torch.float32, device="cpu")
+    seconds = _shortest(lambda: _multiply_add(n_tasks, values, 0.1, _STEPS, lanes), values.device)
     return 2 * values.numel() * _STEPS / seconds
 
 
@@ -51,11 +53,13 @@ def _cpu_flops() -> float:
 def _multiply_add(
     task: int, n_tasks: int, values: Array, factor: float, steps: int, lanes: int
 ) -> None:
-    zero = zeros(values, lanes)
-    value = load(zero, values, task, 0, width(zero))
+    zero, row = zeros(values, lanes), _VECTORS * task
+    a = load(zero, values, row, 0, lanes)
+    b = load(zero, values, row + 1, 0, lanes)
+    c = load(zero, values, row + 2, 0, lanes)
     for _ in range(steps):
-        value = value * factor + factor
-    store(value, values, task, 0, width(zero))
+        a, b, c = a * factor + factor, b * factor + factor, c * factor + factor
+    store(a + b + c, values, row, 0, lanes)
 
 
 def _gpu_flops(device: torch.device) -> float:
