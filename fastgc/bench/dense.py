@@ -16,7 +16,7 @@ from torch.nn import functional
 from fastgc.graph import Graph
 from fastgc.models import BTGF, SCGC
 from fastgc.models.btgf_network import LLOYD_STEPS, BTGFSettings
-from fastgc.models.scgc import SCGCSettings
+from fastgc.models.scgc_network import SCGCSettings
 from fastgc.models.trained import Settings
 from fastgc.relation import Relation
 from fastgc_kernels import reference
@@ -25,6 +25,8 @@ from fastgc_kernels import reference
 def fit_scgc(graph: Graph, model: SCGC, device: str = "cpu") -> np.ndarray:
     """The labels of a whole fit with `model`'s settings, on a graph with one relation."""
     settings, (relation,) = model.settings(), graph.relations.values()
+    if settings.is_ablation:
+        raise ValueError("The dense SCGC has no layers, shared_encoders or augmentation to set.")
     looped = looped_adjacency(relation, torch.float32, device)
     smoothed = scgc_features(looped, dense_features(graph, torch.float32, device), settings.steps)
     network = DenseSCGC(smoothed, looped, settings.width(model.n_clusters), settings)
@@ -37,12 +39,14 @@ def fit_btgf(graph: Graph, model: BTGF, device: str = "cpu") -> np.ndarray:
     settings, x = model.settings(), dense_features(graph, torch.float32, device)
     views = [btgf_view(relation, x, settings) for relation in graph.relations.values()]
     network = DenseBTGF(views, model.n_clusters, settings)
-    if settings.cluster_loss != "kl":
+    if settings.fresh_centers:
         train(network, settings)
         return _kmeans(network.embed(), model).labels_
-    network.centers.data.copy_(torch.from_numpy(_kmeans(network.embed(), model).cluster_centers_))
+    parts = [network.embed(), *network.embed().chunk(len(views), 1)]
+    for centers, z in zip(network.centers, parts, strict=False):
+        centers.data.copy_(torch.from_numpy(_kmeans(z, model).cluster_centers_))
     train(network, settings)
-    return torch.cdist(network.embed(), network.centers).argmin(1).cpu().numpy()
+    return torch.cdist(network.embed(), network.centers[0]).argmin(1).cpu().numpy()
 
 
 def train(network: nn.Module, settings: Settings) -> Tensor:
@@ -85,13 +89,19 @@ def scgc_features(looped: Tensor, x: Tensor, steps: int) -> Tensor:
 
 
 def btgf_view(relation: Relation, x: Tensor, settings: BTGFSettings) -> Tensor:
-    """KX, with K from Woodbury's identity as in Eq. 10."""
+    """KX, with K from Woodbury's identity as in Eq. 10, or with one of the fixed filters."""
+    if settings.filter == "none":
+        return x
     identity = torch.eye(len(x), dtype=x.dtype, device=x.device)
     hop = (
         identity
         + normalized(looped_adjacency(relation, x.dtype, x.device, settings.loops == "on_top"))
     ) / 2
     low_pass, basis = torch.linalg.matrix_power(hop, settings.order), x
+    if settings.filter == "low_pass":
+        return low_pass @ x
+    if settings.filter == "mix_pass":
+        return (low_pass + torch.linalg.matrix_power(identity - hop, settings.order)) @ x
     for _ in range(settings.smooth_steps):
         basis = hop @ basis
     gram = basis.T @ basis
@@ -128,26 +138,26 @@ class DenseBTGF(nn.Module):
         self.unit_views = [functional.normalize(view) for view in views]
         self.encoder = nn.Linear(x.shape[1], width, settings.bias, x.device, x.dtype)
         self.decoder = nn.Linear(width, x.shape[1], settings.bias, x.device, x.dtype)
-        self.centers = nn.Parameter(x.new_zeros(n_clusters, len(views) * width))
+        widths = [len(views) * width] + [width] * len(views) * settings.cluster_each_view
+        self.centers = nn.ParameterList(x.new_zeros(n_clusters, each) for each in widths)
 
     def forward(self) -> Tensor:
         codes = [self.encoder(view) for view in self.views]
-        size, summed = len(codes[0]), self.settings.reduction == "sum"
-        errors = []
+        settings, errors = self.settings, []
         for code, unit in zip(codes, self.unit_views, strict=True):
             decoded = self.decoder(code)
             cosines = (decoded * unit).sum(1) / decoded.norm(dim=1).clamp(min=1e-12)
-            errors.append((1 - cosines).square().sum())
-        reconstruction = torch.stack(errors).sum() / (len(codes) if summed else size)
+            errors.append(getattr(torch, settings.reduction)((1 - cosines).square()))
+        reconstruction = getattr(torch, settings.view_reduction)(torch.stack(errors))
         pairs = list(combinations(codes, 2)) or [(codes[0], codes[0])]
         decorrelation = torch.stack([self.barlow_twins(*pair) for pair in pairs]).mean()
-        joined = torch.cat(codes, 1)
-        if self.settings.cluster_loss == "kl":
-            clustering = reference.cluster_kl(joined, self.centers) * (size if summed else 1)
-        else:
-            gaps = [self.squared_gap(number, z) for number, z in enumerate([joined, *codes])]
-            clustering = torch.stack(gaps).sum()
-        return reconstruction + (1 + summed) * decorrelation + clustering
+        parts = [torch.cat(codes, 1), *codes][: len(self.centers)]
+        clustering = torch.stack([self.clustering(*part) for part in enumerate(parts)]).sum()
+        return (
+            settings.reconstruction_weight * reconstruction
+            + settings.decorrelation_weight * (1 + settings.ordered_pairs) * decorrelation
+            + settings.clustering_weight * clustering
+        )
 
     def barlow_twins(self, z1: Tensor, z2: Tensor) -> Tensor:
         if self.settings.standardize:
@@ -159,12 +169,16 @@ class DenseBTGF(nn.Module):
         off_diagonal = matrix.square().sum() - diagonal.square().sum()
         return (diagonal - 1).square().sum() + 0.0051 * off_diagonal
 
-    def squared_gap(self, number: int, z: Tensor) -> Tensor:
-        q = reference.soft_assign(z, self.fresh_centers(number, z.detach()))
+    def clustering(self, number: int, z: Tensor) -> Tensor:
+        fresh = self.settings.fresh_centers
+        centers = self.fresh_centers(number, z.detach()) if fresh else self.centers[number]
+        if self.settings.cluster_loss == "kl":
+            return reference.cluster_kl(z, centers, reduction=self.settings.reduction)
+        q = reference.soft_assign(z, centers)
         return functional.mse_loss(q, reference.target_distribution(q))
 
     def fresh_centers(self, number: int, z: Tensor) -> Tensor:
-        k = len(self.centers)
+        k = len(self.centers[0])
         centers = z[torch.randperm(len(z), device=z.device)[:k]]
         for _ in range(LLOYD_STEPS):
             members = functional.one_hot(torch.cdist(z, centers).argmin(1), k).to(z.dtype)

@@ -1,15 +1,17 @@
 """BTGF (Qian et al., "Upper Bounding Barlow Twins")."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from torch import Tensor
 
+from fastgc.matrices import Matrix
 from fastgc.models import start
 from fastgc.models.btgf_network import BTGFNetwork, BTGFSettings
 from fastgc.models.estimator import Problem
 from fastgc.models.trained import TrainedClusterer
 from fastgc.models.training import Network
+from fastgc.operators import Operator, Product, Sum, as_operator, graph_filter, power
 from fastgc.ops import kmeans
 from fastgc.ops.learned_filter import LearnedFilter
 
@@ -23,6 +25,8 @@ _PRINTED = BTGFSettings(
     smooth_steps=0,
     bias=False,
     reduction="sum",
+    view_reduction="mean",
+    ordered_pairs=True,
 )
 _RELEASED = replace(
     _PRINTED,
@@ -31,7 +35,11 @@ _RELEASED = replace(
     loops="on_top",
     standardize=True,
     reduction="mean",
+    view_reduction="sum",
+    ordered_pairs=False,
     cluster_loss="squared",
+    fresh_centers=True,
+    cluster_each_view=True,
 )
 _PUBLISHED = {
     # Name: (clusters, order, gamma, smooth steps).
@@ -42,6 +50,7 @@ _PUBLISHED = {
 }
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BTGF(TrainedClusterer[BTGFSettings]):
     """Filter the features once for each relation, and train one autoencoder on all these views.
 
@@ -53,6 +62,17 @@ class BTGF(TrainedClusterer[BTGFSettings]):
         order: The power of the low-pass filter, the paper's k.
         gamma: How closely the learned filter follows the low-pass one.
         smooth_steps: Hops that smooth the features which the filter is learned from.
+        filter: "learned", or one that the paper compares it with: "low_pass", "mix_pass", "none".
+        loops: "one" gives every node a self loop of weight 1, "on_top" adds that to the input's
+            own loops, and "typical" gives it the mean weight of an edge.
+        standardize: Barlow Twins compares correlations of columns, and not their cosines.
+        ordered_pairs: Barlow Twins counts each pair of views twice, as Eq. 12 does.
+        reduction: The "sum" or the "mean" over nodes, of the cosine error and the KL divergence.
+        view_reduction: The "sum" or the "mean" of the views' cosine errors.
+        cluster_loss: "kl" is KL(P‖Q) with P fixed, and "squared" the mean of (Q − P)².
+        fresh_centers: Find the centres by k-means in every epoch, and do not train them.
+        cluster_each_view: Add a clustering loss for each view to that of their concatenation.
+        reconstruction_weight, decorrelation_weight, clustering_weight: Of the three losses.
     """
 
     _VARIANTS: ClassVar = {
@@ -66,37 +86,28 @@ class BTGF(TrainedClusterer[BTGFSettings]):
             bias=True,
             standardize=True,
             reduction="mean",
+            view_reduction="sum",
+            ordered_pairs=False,
             loops="typical",
             closed_form_start=True,
         ),
     }
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        variant: str = "stable",
-        epochs: int | None = None,
-        order: int | None = None,
-        gamma: float | None = None,
-        smooth_steps: int | None = None,
-        embedding_size: int | None = None,
-        learning_rate: float | None = None,
-        weight_decay: float | None = None,
-        relations: Any = None,
-        random_state: Any = None,
-        device: str = "auto",
-        backend: str = "auto",
-        dtype: str = "float32",
-        precision: str = "full",
-        verbose: bool = False,
-    ) -> None:
-        self.n_clusters, self.variant, self.epochs = n_clusters, variant, epochs
-        self.order, self.gamma, self.smooth_steps = order, gamma, smooth_steps
-        self.embedding_size, self.learning_rate = embedding_size, learning_rate
-        self.weight_decay, self.relations = weight_decay, relations
-        self.random_state, self.device, self.dtype = random_state, device, dtype
-        self.backend, self.precision, self.verbose = backend, precision, verbose
+    order: int | None = None
+    gamma: float | None = None
+    smooth_steps: int | None = None
+    filter: str | None = None
+    loops: str | None = None
+    standardize: bool | None = None
+    ordered_pairs: bool | None = None
+    reduction: str | None = None
+    view_reduction: str | None = None
+    cluster_loss: str | None = None
+    fresh_centers: bool | None = None
+    cluster_each_view: bool | None = None
+    reconstruction_weight: float | None = None
+    decorrelation_weight: float | None = None
+    clustering_weight: float | None = None
 
     @classmethod
     def _presets(cls, variant: str) -> dict[str, dict[str, Any]]:
@@ -112,18 +123,14 @@ class BTGF(TrainedClusterer[BTGFSettings]):
         return filters + (4 * views + 9) * size * self.settings().width(problem.n_clusters)
 
     def _network(self, problem: Problem, settings: BTGFSettings) -> Network:
-        shape = settings.order, settings.gamma, settings.smooth_steps, settings.loops
-        filters = [LearnedFilter(relation, *shape) for relation in problem.relations]
-        backend, features = problem.backend, problem.features
         if settings.closed_form_start:
             start_features = start.diffuse(problem, start.STEPS)
-            views = [each.applied_to(backend, start_features.matrix) for each in filters]
+            views = _views(problem, start_features.matrix, settings)
             network = BTGFNetwork(problem, views, settings)
             width = settings.width(problem.n_clusters)
             network.start_from(start.principal_axes(start_features, width)[1])
         else:
-            views = [each.applied_to(backend, features) for each in filters]
-            network = BTGFNetwork(problem, views, settings)
+            network = BTGFNetwork(problem, _views(problem, problem.features, settings), settings)
             network.start_at_random()
         return network
 
@@ -134,3 +141,22 @@ class BTGF(TrainedClusterer[BTGFSettings]):
         if centers is None:
             return super()._label(problem, network, embedding)
         return kmeans(embedding, problem.n_clusters, init=centers, max_iter=0).labels
+
+
+def _views(
+    problem: Problem, features: "Matrix | Tensor | None", settings: BTGFSettings
+) -> list[Operator]:
+    """The features, filtered over each relation."""
+    backend, relations = problem.backend, problem.relations
+    if settings.filter == "learned":
+        shape = settings.order, settings.gamma, settings.smooth_steps, settings.loops
+        return [LearnedFilter(each, *shape).applied_to(backend, features) for each in relations]
+    names = ["low_pass"] + ["high_pass"] * (settings.filter == "mix_pass")
+    order, views = 0 if settings.filter == "none" else settings.order, []
+    for relation in relations:
+        hops = [graph_filter(backend, relation, name, settings.loops) for name in names]
+        view: Operator = Sum(*(power(hop, order) for hop in hops))
+        if features is not None:
+            view = Product(view, as_operator(backend, features)).cheapest()
+        views.append(view)
+    return views

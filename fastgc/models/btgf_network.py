@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import comb
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from fastgc.checks import check_choice, check_count, check_positive
 from fastgc.models.estimator import Problem
 from fastgc.models.trained import Settings
 from fastgc.models.training import Network
@@ -26,13 +28,36 @@ class BTGFSettings(Settings):
     order: int
     gamma: float
     smooth_steps: int
-    reduction: str
-    """ "sum" is Eq. 12, 15 and 18 as printed: sums over nodes, and each pair of views twice.
-    "mean" takes means over nodes and pairs, and adds up the views' cosine errors."""
+    filter: str = "learned"
     loops: str = "one"
     standardize: bool = False
+    ordered_pairs: bool
+    reduction: str
+    view_reduction: str
     cluster_loss: str = "kl"
-    """ "kl" has trained centres. "squared" finds new ones in every epoch, for each view too."""
+    fresh_centers: bool = False
+    cluster_each_view: bool = False
+    reconstruction_weight: float = 1.0
+    decorrelation_weight: float = 1.0
+    clustering_weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count(self.order, "order", 0)
+        check_positive(self.gamma, "gamma")
+        check_count(self.smooth_steps, "smooth_steps", 0)
+        check_choice(self.filter, "filter", ("learned", "low_pass", "mix_pass", "none"))
+        check_choice(self.loops, "loops", ("one", "on_top", "typical"))
+        check_choice(self.reduction, "reduction", ("sum", "mean"))
+        check_choice(self.view_reduction, "view_reduction", ("sum", "mean"))
+        check_choice(self.cluster_loss, "cluster_loss", ("kl", "squared"))
+        for term in BTGFNetwork.terms:
+            check_positive(getattr(self, f"{term}_weight"), f"{term}_weight", or_zero=True)
+        if self.cluster_loss == "squared" and not self.fresh_centers:
+            raise ValueError(
+                "cluster_loss='squared' does not train the centres. "
+                "Set fresh_centers=True, or cluster_loss='kl'."
+            )
 
 
 class BTGFNetwork(Network):
@@ -50,32 +75,41 @@ class BTGFNetwork(Network):
         shapes = {"layers": (inputs, width + coded)}
         if settings.bias:
             shapes["bias"] = (1, width + coded)  # The decoder's columns stay 0.
-        if settings.cluster_loss == "kl":
-            shapes["centers"] = (problem.n_clusters, count * width)
+        # What is clustered in training, by the name of its centres: the whole, then each view.
+        parts = {"centers": count * width}
+        if settings.cluster_each_view:
+            parts |= {f"centers_{number}": width for number in range(count)}
+        if not settings.fresh_centers:
+            shapes |= {name: (problem.n_clusters, columns) for name, columns in parts.items()}
         super().__init__(backend, **shapes)
-        self._problem, self.views = problem, views
+        self._problem, self._settings, self.views = problem, settings, views
         self._transposed = [view.transposed() for view in views]
         self._norms = [view.row_norms() for view in views]
 
-        summed = settings.reduction == "sum"
-        self._reconstruction_weight = 1 / count if summed else 1 / size
-        self._kl_weight = 1.0 if summed else 1 / size
+        per_node = 1.0 if settings.reduction == "sum" else 1 / size
+        per_view = 1.0 if settings.view_reduction == "sum" else 1 / count
+        self._reconstruction_weight = settings.reconstruction_weight * per_node * per_view
+        self._kl_weight = settings.clustering_weight * per_node
         self._barlow = BarlowTwins(
             backend,
-            (1 + summed) / max(comb(count, 2), 1),
+            settings.decorrelation_weight * (1 + settings.ordered_pairs) / max(comb(count, 2), 1),
             OFF_DIAGONAL,
             settings.standardize,
             _BATCH_NORM_EPSILON * settings.standardize,
         )
 
-        if settings.cluster_loss == "squared":
-            drawing = backend, problem.generator, settings.epochs, problem.n_clusters
-            self._fractions = [draw_fractions(*drawing) for _ in range(count + 1)]
+        if settings.fresh_centers:
+            # From streams of their own, so that a shorter fit is the start of a longer one.
+            streams = map(np.random.default_rng, problem.generator.integers(2**63, size=len(parts)))
+            runs = settings.epochs, problem.n_clusters
+            self._fractions = [draw_fractions(backend, stream, *runs) for stream in streams]
 
         self._bias = self.weights["bias"].expand(size, -1) if settings.bias else None
         self._outputs = [backend.aligned(size, width + coded) for _ in views]
         self._embedding, self._slope = (backend.aligned(size, count * width) for _ in range(2))
         self._codes, self._slopes = self._embedding.split(width, 1), self._slope.split(width, 1)
+        clustered = (self._embedding, *self._codes), (self._slope, *self._slopes)
+        self._parts = list(zip(parts, *clustered, strict=False))
         # One view's embedding, then the column of ones that the decoder's bias multiplies.
         self._decoded, self._decoded_slope = (
             backend.aligned(size, coded).fill_(1) for _ in range(2)
@@ -95,9 +129,11 @@ class BTGFNetwork(Network):
         self.place_centers()
 
     def place_centers(self) -> None:
-        if "centers" in self.weights:
+        if not self._settings.fresh_centers:
             k, generator = self._problem.n_clusters, self._problem.generator
-            self.weights["centers"].copy_(kmeans(self.embed(), k, random_state=generator).centers)
+            self.embed()
+            for name, z, _ in self._parts:
+                self.weights[name].copy_(kmeans(z, k, random_state=generator).centers)
 
     def embed(self) -> Tensor:
         for view, output, code in zip(self.views, self._outputs, self._codes, strict=True):
@@ -108,9 +144,8 @@ class BTGFNetwork(Network):
     def step(self) -> list[Tensor]:
         kernels, width, gradient = self.backend.kernels, self._width, self.gradients["layers"]
         self.embed()
-        self._slope.zero_()
+        clustering = self._start_with_clustering()
         decorrelation = self._barlow.add_to(self._codes, self._slopes)
-        clustering = self._add_clustering()
 
         decoder = self.weights["layers"][:, width:]
         error, errors = CosineError(self.backend, decoder, self._reconstruction_weight), []
@@ -128,17 +163,23 @@ class BTGFNetwork(Network):
             self.gradients["bias"][0, :width] = sums
         return [torch.stack(errors).sum(), decorrelation, clustering]
 
-    def _add_clustering(self) -> Tensor:
-        backend, z, slope = self.backend, self._embedding, self._slope
-        if "centers" in self.weights:
-            centers, gradient = self.weights["centers"], self.gradients["centers"]
-            return kl_loss(backend, z, centers, self._kl_weight, slope, slope, gradient)
-        parts = enumerate(zip((z, *self._codes), (slope, *self._slopes), strict=True))
-        gaps = [
-            add_squared_gap(backend, part, self.fresh_centers(number, part), part_slope)
-            for number, (part, part_slope) in parts
-        ]
-        return torch.stack(gaps).sum()
+    def _start_with_clustering(self) -> Tensor:
+        """Return the clustering loss, and overwrite the embedding's gradient with its share."""
+        backend, settings, losses = self.backend, self._settings, []
+        self._slope.zero_()
+        for number, (name, z, slope) in enumerate(self._parts):
+            fresh = settings.fresh_centers
+            centers = self.fresh_centers(number, z) if fresh else self.weights[name]
+            if settings.cluster_loss == "kl":
+                gradients = slope, slope, self.gradients.get(name)
+                losses.append(kl_loss(backend, z, centers, self._kl_weight, *gradients))
+            else:
+                losses.append(add_squared_gap(backend, z, centers, slope))
+        loss = sum(losses[1:], losses[0])
+        if settings.cluster_loss == "kl" or settings.clustering_weight == 1:
+            return loss
+        self._slope.mul_(settings.clustering_weight)
+        return loss * settings.clustering_weight
 
     def fresh_centers(self, number: int, z: Tensor) -> Tensor:
         """This epoch's k-means centres for the whole embedding (number 0), or for one view."""

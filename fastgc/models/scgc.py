@@ -3,28 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from torch import Tensor
-
-from fastgc.checks import check_count, check_positive
 from fastgc.models import start
+from fastgc.models.augmentation import augmented_hop
 from fastgc.models.estimator import Problem
-from fastgc.models.trained import Settings, TrainedClusterer
+from fastgc.models.scgc_ablations import LayeredNetwork, Unencoded
+from fastgc.models.scgc_network import SCGCNetwork, SCGCSettings
+from fastgc.models.trained import TrainedClusterer
 from fastgc.models.training import Network
 from fastgc.operators import Operator, Product, as_operator, power
-from fastgc.ops.neighbor_loss import squared_loss
-from fastgc_kernels.arguments import Noise
-
-
-@dataclass(frozen=True, kw_only=True)
-class SCGCSettings(Settings):
-    steps: int
-    noise: float = 0.01
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_count(self.steps, "steps", 0)
-        check_positive(self.noise, "noise", or_zero=True)
-
 
 _PRINTED = SCGCSettings(epochs=400, embedding_size=500, learning_rate=1e-3, steps=2, bias=False)
 _PUBLISHED = {
@@ -39,6 +25,7 @@ _PUBLISHED = {
 }
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SCGC(TrainedClusterer[SCGCSettings]):
     """Train two linear encoders of smoothed features to predict the edges, then run k-means.
 
@@ -51,6 +38,13 @@ class SCGC(TrainedClusterer[SCGCSettings]):
             "stable" ours, which starts from a closed form and needs no tuning.
         steps: The hops of the filter, the paper's t.
         noise: The deviation of the noise on the second view, the paper's σ.
+        bias: Whether the linear layers have biases.
+        running_sum: Never clear the gradients, as the authors' program does.
+        layers: Of each encoder, with ReLU between. 0 clusters the smoothed features, untrained.
+        shared_encoders: Give both views the same weights.
+        augmentation: Smooth the second view over another graph: "drop_edges" or "add_edges"
+            changes 10% of the edges, and "diffusion" is PageRank with a teleport rate of 0.2.
+        callback: Called with a `Checkpoint` before the first epoch and after each one.
         relations: The names of the relations to use. By default, all but those that are empty,
             almost complete, or a union of others.
 
@@ -58,6 +52,7 @@ class SCGC(TrainedClusterer[SCGCSettings]):
         labels_: Each node's cluster, numbered from the largest.
         embedding_: The rows that were clustered.
         history_: The loss and its terms by name, with one value for each epoch.
+        variant_: The variant's name, and each setting that departs from it.
         relations_: The names of the relations used.
     """
 
@@ -74,29 +69,16 @@ class SCGC(TrainedClusterer[SCGCSettings]):
         ),
     }
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        variant: str = "stable",
-        epochs: int | None = None,
-        steps: int | None = None,
-        embedding_size: int | None = None,
-        learning_rate: float | None = None,
-        noise: float | None = None,
-        relations: Any = None,
-        random_state: Any = None,
-        device: str = "auto",
-        backend: str = "auto",
-        dtype: str = "float32",
-        precision: str = "full",
-        verbose: bool = False,
-    ) -> None:
-        self.n_clusters, self.variant, self.epochs = n_clusters, variant, epochs
-        self.steps, self.embedding_size = steps, embedding_size
-        self.learning_rate, self.noise, self.relations = learning_rate, noise, relations
-        self.random_state, self.device, self.dtype = random_state, device, dtype
-        self.backend, self.precision, self.verbose = backend, precision, verbose
+    steps: int | None = None
+    noise: float | None = None
+    running_sum: bool | None = None
+    layers: int | None = None
+    shared_encoders: bool | None = None
+    augmentation: str | None = None
+
+    def settings(self) -> SCGCSettings:
+        settings = super().settings()
+        return settings if settings.layers else replace(settings, epochs=0)
 
     @classmethod
     def _presets(cls, variant: str) -> dict[str, dict[str, Any]]:
@@ -112,60 +94,31 @@ class SCGC(TrainedClusterer[SCGCSettings]):
         return (12 * problem.n_nodes + 10 * inputs) * self.settings().width(problem.n_clusters)
 
     def _network(self, problem: Problem, settings: SCGCSettings) -> Network:
-        backend, width = problem.backend, settings.width(problem.n_clusters)
+        width = settings.width(problem.n_clusters)
         if settings.closed_form_start:
             smoothed = start.diffuse(problem, settings.steps)
             network = SCGCNetwork(problem, smoothed, settings)
             network.weights["encoders"].copy_(start.principal_axes(smoothed, width)[1].repeat(1, 2))
             return network
-        hop = start.mixed_filter(problem, "normalized", "one")
-        features: Operator = power(hop, settings.steps)
-        if problem.features is not None:
-            features = Product(features, as_operator(backend, problem.features))
-        network = SCGCNetwork(problem, features.cheapest(), settings)
+        if not settings.layers and problem.features is None:
+            raise ValueError("layers=0 clusters the smoothed features, but the graph has none.")
+        features = _smooth(problem, augmented_hop(problem, "none"), settings.steps)
+        if not settings.layers:
+            return Unencoded(features)
+        if settings.is_ablation:
+            second = features
+            if settings.augmentation != "none":
+                hop = augmented_hop(problem, settings.augmentation)
+                second = _smooth(problem, hop, settings.steps)
+            return LayeredNetwork(problem, (features, second), settings)
+        network = SCGCNetwork(problem, features, settings)
         for weights in network.weights.values():
             network.randomize(weights, features.shape[1], problem.generator)
         return network
 
 
-class SCGCNetwork(Network):
-    """Both encoders side by side, so that they are one product."""
-
-    terms = ("neighbor",)
-
-    def __init__(self, problem: Problem, features: Operator, settings: SCGCSettings) -> None:
-        backend, (size, inputs) = problem.backend, features.shape
-        width = settings.width(problem.n_clusters)
-        biases = {"biases": (1, 2 * width)} if settings.bias else {}
-        super().__init__(backend, encoders=(inputs, 2 * width), **biases)
-        self.features, self._transposed = features, features.transposed()
-        self.noise = Noise(settings.noise, int(problem.generator.integers(2**63)), self.epoch)
-        self._loss = squared_loss(backend, problem.relations, width)
-        self._bias = self.weights["biases"].expand(size, -1) if biases else None
-        self._outputs = backend.aligned(size, 2 * width)
-        self._halves = self._outputs.split(width, 1)
-        self._views = [backend.aligned(size, width) for _ in range(2)]
-        self._norms = [backend.empty(size) for _ in range(2)]
-
-    def step(self) -> list[Tensor]:
-        backend, shape = self.backend, self._views[0].shape
-        self._encode(self.noise)
-        with backend.borrow(*shape) as first, backend.borrow(*shape) as second:
-            loss = self._loss(self._views[0], self._views[1], first, second)
-            for half, norms, pull in zip(self._halves, self._norms, (first, second), strict=True):
-                backend.kernels.normalize_rows_backward(half, norms, pull, half)
-        self._transposed.apply(self._outputs, self.gradients["encoders"])
-        if self._bias is not None:
-            self.gradients["biases"].copy_(backend.kernels.column_sums(self._outputs))
-        return [loss]
-
-    def embed(self) -> Tensor:
-        self._encode(None)
-        mean = self.backend.empty(*self._views[0].shape)
-        self.backend.kernels.combine(self._views[0], mean, 0.5, self._views[1], 0.5)
-        return mean
-
-    def _encode(self, noise: Noise | None) -> None:
-        self.features.apply(self.weights["encoders"], self._outputs, 1.0, self._bias)
-        for arguments in zip(self._halves, self._views, self._norms, (None, noise), strict=True):
-            self.backend.kernels.normalize_rows(*arguments)
+def _smooth(problem: Problem, hop: Operator, steps: int) -> Operator:
+    smoothed: Operator = power(hop, steps)
+    if problem.features is not None:
+        smoothed = Product(smoothed, as_operator(problem.backend, problem.features))
+    return smoothed.cheapest()

@@ -62,21 +62,27 @@ class Trainer:
     def __init__(
         self, network: Network, epochs: int, adam: AdamSettings, running_sum: bool = False
     ) -> None:
-        self._network, self._adam, self._epochs, self._done = network, adam, epochs, 0
+        self._network, self._adam, self._epochs = network, adam, epochs
+        self.done = 0
         self._mean, self._square = (torch.zeros_like(network.flat_weights) for _ in range(2))
         self._running_sum = torch.zeros_like(self._mean) if running_sum else None
         self._losses = network.backend.in_float64().empty(epochs, len(network.terms))
 
-    def run(self) -> Iterator[int]:
+    def run(self, epochs_a_run: int = _EPOCHS_A_RUN) -> Iterator[int]:
         """Train, yielding the number of epochs done after each run of them."""
         epochs = _repeat(self._epoch, self._network.backend.device)
-        while self._done < self._epochs:
-            count = min(_EPOCHS_A_RUN, self._epochs - self._done)
+        while self.done < self._epochs:
+            count = min(epochs_a_run, self._epochs - self.done)
             for _ in range(count):
                 next(epochs)
-            self._done += count
-            self._check(self._losses[self._done - 1])
-            yield self._done
+            self.done += count
+            self._check(self._losses[self.done - 1])
+            yield self.done
+
+    def run_singly(self) -> Iterator[int]:
+        """The same, but yielding before the first epoch and after every one."""
+        yield 0
+        yield from self.run(1)
 
     def embed(self) -> Tensor:
         """The network's embedding, which the last step may have been the first to spoil."""
@@ -86,13 +92,13 @@ class Trainer:
 
     def history(self) -> dict[str, np.ndarray]:
         """The loss and each of its terms, at the start of every epoch."""
-        losses = self._losses[: self._done].cpu().numpy()
+        losses = self._losses[: self.done].cpu().numpy()
         return {"loss": losses.sum(1)} | dict(zip(self._network.terms, losses.T, strict=True))
 
     def _check(self, values: Tensor) -> None:
         if not values.isfinite().all():
             raise ValueError(
-                f"Training diverged by epoch {self._done}: its numbers are no longer finite. "
+                f"Training diverged by epoch {self.done}: its numbers are no longer finite. "
                 "Lower learning_rate, or scale the features down."
             )
 

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
 import fastgc
 from fastgc.backends import choose_backend
 from fastgc.bench import dense
+from fastgc.models.augmentation import add_edges, drop_edges
 from fastgc.models.estimator import Problem
 from fastgc.models.training import Trainer
 from fastgc_kernels.arguments import AdamSettings
@@ -83,6 +85,59 @@ def test_scgc(variant, features, width):
     assert_close(network.weights["encoders"], oracle.encoders.weight.T)
 
 
+class DenseLayeredSCGC(dense.DenseSCGC):
+    """Two perceptrons, or one used twice, starting from `network`'s weights."""
+
+    def __init__(self, inputs, looped, network, settings):
+        super().__init__(inputs[0], looped, settings.embedding_size, settings)
+        self.inputs, self.encoders = inputs, nn.ModuleList()
+        for encoder in range(1 if settings.shared_encoders else 2):
+            modules = []
+            for depth in range(settings.layers):
+                weights = network.weights[f"weights_{encoder}_{depth}"]
+                linear = nn.Linear(*weights.shape, settings.bias, dtype=torch.float64)
+                linear.weight.data.copy_(weights.T)
+                if settings.bias:
+                    linear.bias.data.copy_(network.weights[f"bias_{encoder}_{depth}"][0])
+                modules += [linear, nn.ReLU()]
+            self.encoders.append(nn.Sequential(*modules[:-1]))
+
+    def views(self):
+        pairs = zip([self.encoders[0], self.encoders[-1]], self.inputs, strict=True)
+        return [nn.functional.normalize(encoder(x)) for encoder, x in pairs]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"shared_encoders": True},
+        {"shared_encoders": True, "noise": 0, "layers": 2, "steps": 0},
+        {"layers": 3},
+        {"layers": 2, "bias": False, "running_sum": False},
+        {"augmentation": "drop_edges", "shared_encoders": True, "noise": 0},
+        {"augmentation": "add_edges"},
+        {"augmentation": "diffusion", "shared_encoders": True},
+    ],
+    ids=str,
+)
+def test_scgc_experiments(options):
+    graph = fastgc.Graph(relations(1), FEATURES["sparse"])
+    model = fastgc.SCGC(3, variant="released", epochs=EPOCHS, embedding_size=7, **options)
+    network, settings, (relation,) = start(model, graph), model.settings(), graph.relations.values()
+    changed = relation
+    if change := {"drop_edges": drop_edges, "add_edges": add_edges}.get(settings.augmentation):
+        changed = change(relation, np.random.default_rng(0))
+    looped, other = (dense.looped_adjacency(r, torch.float64, "cpu") for r in (relation, changed))
+    hops = [dense.normalized(looped), dense.normalized(other)]
+    if settings.augmentation == "diffusion":
+        hops[1] = 0.2 * torch.linalg.inv(torch.eye(73) - 0.8 * hops[0])
+    x = dense.dense_features(graph, torch.float64, "cpu")
+    inputs = [hop.matrix_power(settings.steps) @ x for hop in hops]
+    oracle = DenseLayeredSCGC(inputs, looped, network, settings)
+    oracle.noise = noise_source(network)
+    train_both(network, oracle, settings)
+
+
 def test_scgc_merges_relations_by_their_mean():
     graph = fastgc.Graph(relations(3), FEATURES["dense"])
     network = start(fastgc.SCGC(3, variant="printed", embedding_size=5, noise=0), graph)
@@ -104,7 +159,30 @@ def test_scgc_merges_relations_by_their_mean():
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_btgf(variant, features, n_relations):
     graph = fastgc.Graph(relations(n_relations), FEATURES[features])
-    model = fastgc.BTGF(3, variant=variant, epochs=EPOCHS, embedding_size=5, gamma=0.7)
+    check_btgf(graph, variant)
+
+
+@pytest.mark.parametrize(
+    ("variant", "options"),
+    [
+        ("printed", {"loops": "on_top", "standardize": True, "view_reduction": "sum"}),
+        ("printed", {"ordered_pairs": False, "cluster_each_view": True, "clustering_weight": 0.3}),
+        ("printed", {"fresh_centers": True, "reduction": "mean", "bias": True}),
+        ("released", {"cluster_loss": "kl", "ordered_pairs": True, "decorrelation_weight": 0.4}),
+        ("released", {"cluster_each_view": False, "clustering_weight": 7, "reduction": "sum"}),
+        ("released", {"filter": "low_pass", "reconstruction_weight": 0}),
+        ("released", {"filter": "mix_pass", "decorrelation_weight": 0}),
+        ("released", {"filter": "none", "clustering_weight": 0, "reconstruction_weight": 2}),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("features", ["sparse", "none"])
+def test_btgf_experiments(features, variant, options):
+    check_btgf(fastgc.Graph(relations(2), FEATURES[features]), variant, **options)
+
+
+def check_btgf(graph, variant, **options):
+    model = fastgc.BTGF(3, variant=variant, epochs=EPOCHS, embedding_size=5, gamma=0.7, **options)
     network, settings = start(model, graph), model.settings()
     x = dense.dense_features(graph, torch.float64, "cpu")
     views = [dense.btgf_view(relation, x, settings) for relation in graph.relations.values()]
@@ -115,8 +193,10 @@ def test_btgf(variant, features, n_relations):
     if settings.bias:
         oracle.encoder.bias.data.copy_(network.weights["bias"][0, :5])
         oracle.decoder.bias.data.copy_(layers[:, 10])
-    if settings.cluster_loss == "kl":
-        oracle.centers.data.copy_(network.weights["centers"])
+    if not settings.fresh_centers:
+        trained = [each for name, each in network.weights.items() if name.startswith("centers")]
+        for centers, ours in zip(oracle.centers, trained, strict=True):
+            centers.data.copy_(ours)
     else:
         found, find = [], network.fresh_centers
         network.fresh_centers = lambda *arguments: found.append(find(*arguments)) or found[-1]

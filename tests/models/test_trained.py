@@ -1,13 +1,16 @@
 """Variants, presets and training, for SCGC and BTGF."""
 
+from dataclasses import fields
+
 import numpy as np
 import pytest
 
 import fastgc
 from fastgc.bench import dense
 from fastgc.metrics import accuracy
+from fastgc.models.augmentation import add_edges, drop_edges
 from tests.planted import planted_classes, planted_edges, planted_features
-from tests.support import refuses
+from tests.support import make_graph, refuses
 
 CLASSES = planted_classes([70, 60, 50])
 GRAPH = fastgc.Graph(planted_edges(CLASSES), planted_features(CLASSES))
@@ -54,7 +57,14 @@ def test_presets_hold_the_published_settings():
 
 @pytest.mark.parametrize(
     "options",
-    [{"variant": "best"}, {"epochs": -1}, {"learning_rate": 0}, {"embedding_size": 0}],
+    [
+        {"variant": "best"},
+        {"epochs": -1},
+        {"learning_rate": 0},
+        {"embedding_size": 0},
+        {"bias": "no"},
+        {"callback": 3},
+    ],
     ids=str,
 )
 @pytest.mark.parametrize("method", METHODS)
@@ -81,3 +91,89 @@ def test_settings_may_be_numpy_scalars(method):
 def test_a_series_too_long_to_sum_is_refused():
     with refuses("gamma"):
         fastgc.BTGF(3, variant="released", gamma=1e-9).fit(planted_edges(CLASSES))
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        (fastgc.SCGC, {"layers": -1, "variant": "printed"}),
+        (fastgc.SCGC, {"layers": 0, "variant": "printed"}),
+        (fastgc.SCGC, {"augmentation": "shuffle", "variant": "printed"}),
+        (fastgc.SCGC, {"shared_encoders": True, "variant": "stable"}),
+        (fastgc.BTGF, {"filter": "high_pass"}),
+        (fastgc.BTGF, {"loops": "two"}),
+        (fastgc.BTGF, {"view_reduction": "max"}),
+        (fastgc.BTGF, {"clustering_weight": -1}),
+        (fastgc.BTGF, {"fresh_centers": False, "variant": "released"}),
+    ],
+    ids=str,
+)
+def test_bad_experiments(method, options):
+    with refuses(next(iter(options))):
+        method(3, **options).fit(planted_edges(CLASSES))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_parameters_turn_the_printed_variant_into_the_released_one(method):
+    released = method(variant="released").settings()
+    names = {field.name for field in fields(released)} & set(method().get_params())
+    turned = method(variant="printed", **{name: getattr(released, name) for name in names})
+    assert turned.settings() == released
+
+
+def test_a_model_names_its_variant_and_what_departs_from_it():
+    assert fastgc.BTGF(3, random_state=0).fit(GRAPH).variant_ == "stable"
+    model = fastgc.SCGC(3, variant="released", epochs=2, steps=3, running_sum=False).fit(GRAPH)
+    assert model.variant_ == "released (epochs=2, running_sum=False)"
+    assert repr(fastgc.SCGC()) == "SCGC(variant='stable')"
+    assert repr(fastgc.BTGF(3)) == "BTGF(n_clusters=3, variant='stable')"
+    assert repr(fastgc.BTGF(variant="printed")) == "BTGF(variant='printed')"
+
+
+@pytest.mark.parametrize("variant", ["printed", "released"])
+@pytest.mark.parametrize("method", METHODS)
+def test_a_callback_sees_what_a_shorter_fit_returns_and_changes_nothing(method, variant):
+    def fit(epochs, callback=None):
+        # More clusters than classes, so that the labels depend on the random stream.
+        options = {"embedding_size": 8, "random_state": 0, "callback": callback}
+        return method(9, variant=variant, epochs=epochs, **options).fit(GRAPH)
+
+    seen = {}
+
+    def look(checkpoint):
+        checkpoint.embedding().fill(np.nan)
+        seen[checkpoint.epoch] = checkpoint.embedding(), checkpoint.labels()
+
+    watched = fit(4, look)
+    assert list(seen) == [0, 1, 2, 3, 4]
+    for epochs, model in [(0, fit(0)), (2, fit(2)), (4, fit(4)), (4, watched)]:
+        np.testing.assert_array_equal(seen[epochs][0], model.embedding_)
+        np.testing.assert_array_equal(seen[epochs][1], model.labels_)
+
+
+def test_an_old_checkpoint_refuses_to_give_newer_results():
+    kept = []
+    fastgc.SCGC(3, variant="printed", epochs=2, embedding_size=8, callback=kept.append).fit(GRAPH)
+    with refuses("moved on from epoch 0"):
+        kept[0].labels()
+
+
+def test_no_layers_clusters_the_smoothed_features():
+    model = fastgc.SCGC(3, variant="printed", layers=0, steps=1, random_state=0).fit(GRAPH)
+    looped = GRAPH.relations["edges"].to_scipy().toarray() + np.eye(180)
+    scale = looped.sum(1) ** -0.5
+    expected = scale[:, None] * looped * scale @ GRAPH.features
+    np.testing.assert_allclose(model.embedding_, expected, atol=1e-5)
+    assert len(model.history_["loss"]) == 0
+
+
+@pytest.mark.parametrize("kind", ["plain", "messy", "edgeless", "complete"])
+def test_augmentations_change_a_tenth_of_the_edges(kind):
+    (relation,) = fastgc.Graph(make_graph(kind, 40)).relations.values()
+    fewer, more = (change(relation, np.random.default_rng(0)) for change in (drop_edges, add_edges))
+    tenth = round(relation.n_edges / 10)
+    assert fewer.n_edges == relation.n_edges - tenth
+    assert more.n_edges == min(relation.n_edges + tenth, 40 * 39 // 2)
+    for part, whole in [(fewer, relation), (relation, more)]:
+        part, whole = part.to_scipy().toarray(), whole.to_scipy().toarray()
+        np.testing.assert_array_equal(part[part > 0], whole[part > 0])
