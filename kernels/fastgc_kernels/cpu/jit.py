@@ -1,29 +1,22 @@
-"""Compile, cache and launch Numba kernels."""
+"""Launch Numba kernels."""
 
-import contextlib
-import hashlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
-from pathlib import Path
-from types import FunctionType
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from numba import types
+import torch
 from torch import Tensor
 
-from fastgc_kernels.cpu.threads import share_out
+from fastgc_kernels.cpu.compiling import inline
+from fastgc_kernels.cpu.entry import Entry, make_entry
+from fastgc_kernels.cpu.threads import run_tasks, thread_count
 
 Array = Any
 """A NumPy array inside a kernel."""
 
 _LINE_BYTES = 64
-# Kernels allocate nothing, so they need no reference counts.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_dispatchers: list[Any] = []
-"""They own the compiled code."""
 
 
 class Constant(int):
@@ -38,38 +31,58 @@ class Scratch(NamedTuple):
     dtype: np.dtype
 
 
-def inline(function: Callable[..., Any]) -> Any:
-    """Compile a helper of kernels."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+class _Missing(NamedTuple):
+    description: tuple[torch.dtype, int]
+    words: tuple[int, ...]
 
 
 class Kernel:
     """A serial function of `(task, n_tasks, *arguments)`, run once for each task.
 
-    Tensors are passed as NumPy views. Matrices are typed with free strides, so that views of any
+    It sees tensors as NumPy arrays. Matrices are typed with free strides, so that views of any
     layout share one compiled form. Vectors must be contiguous.
     """
 
     def __init__(self, function: Callable[..., None]) -> None:
         self._function = function
-        self._compiled: dict[tuple[Any, ...], Callable[..., None]] = {}
+        self._entries: dict[tuple[Any, ...], Entry] = {}
 
     def __call__(self, n_tasks: int, *arguments: Any) -> None:
-        values = [each.numpy() if isinstance(each, Tensor) else each for each in arguments]
-        key = tuple(map(_describe, values))
-        entry = self._compiled.get(key)
-        if entry is None:
-            entry = self._compiled[key] = _compile(self._function, key)
+        n_threads = min(thread_count(), n_tasks) if n_tasks > 1 else 1
+        words, descriptions, slot = [n_tasks], [], 0
+        for each in arguments:
+            kind = description = type(each)
+            if kind is _Missing:
+                description = each.description
+                words += each.words
+            elif kind is Constant:
+                description = each
+            elif kind is float or kind is int:
+                words.append(each)
+            elif kind is Scratch:
+                description, slot = (each.dtype, None), slot + 1
+                words += _scratch.take(slot, each, n_threads)
+            elif isinstance(each, (Tensor, np.ndarray)):
+                shape = each.shape
+                description = each.dtype, len(shape)
+                if kind is np.ndarray or not isinstance(each, Tensor):
+                    address, strides, unit = each.ctypes.data, each.strides, each.itemsize
+                else:
+                    address, strides, unit = each.data_ptr(), each.stride(), 1
+                if len(strides) == 1 and strides[0] != unit and shape[0] > 1:
+                    raise ValueError("A kernel was given a vector that is not contiguous.")
+                words += address, *shape, *strides
+            else:
+                words.append(each)
+            descriptions.append(description)
+        key = tuple(descriptions)
+        entry = self._entries.get(key) or self._add_entry(key)
+        if run_tasks(entry.address, entry.words.pack(*words), n_tasks, n_threads):
+            raise IndexError(f"The kernel {self._function.__name__} went outside an array.")
 
-        def work(tasks: Iterator[int]) -> None:
-            own = [
-                _scratch.take(slot, each) if type(each) is Scratch else each
-                for slot, each in enumerate(values)
-            ]
-            for task in tasks:
-                entry(task, n_tasks, *own)
-
-        share_out(n_tasks, work)
+    def _add_entry(self, key: tuple[Any, ...]) -> Entry:
+        plain = tuple(int(each) if type(each) is Constant else each for each in key)
+        return self._entries.setdefault(key, make_entry(self._function, plain))
 
 
 @inline
@@ -81,75 +94,36 @@ def span(task: int, n_tasks: int, size: int, multiple: int) -> tuple[int, int]:
 
 
 def numpy_type(tensor: Tensor) -> np.dtype:
-    return np.dtype(np.float32 if tensor.element_size() == 4 else np.float64)
+    return _FLOATS[tensor.dtype.itemsize]
 
 
-def optional(tensor: Tensor | None, like: Tensor, ndim: int = 1) -> Tensor | np.ndarray:
+_FLOATS = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
+
+
+def optional(tensor: Tensor | None, like: Tensor, ndim: int = 1) -> Any:
     """An empty array for a missing argument: testing for it costs less than compiling twice."""
-    return _empty(numpy_type(like), ndim) if tensor is None else tensor
+    return _missing(like.dtype, ndim) if tensor is None else tensor
 
 
 @cache
-def _empty(dtype: np.dtype, ndim: int) -> np.ndarray:
-    return np.empty((0,) * ndim, dtype)
+def _missing(dtype: torch.dtype, ndim: int) -> _Missing:
+    return _Missing((dtype, ndim), (0,) * (1 + ndim) + (1,) * ndim)
 
 
-class _ThreadScratch(threading.local):
+class _CallersScratch(threading.local):
     def __init__(self) -> None:
-        self._buffers: dict[int, np.ndarray] = {}
+        self._buffers: dict[int, tuple[int, np.ndarray]] = {}
 
-    def take(self, slot: int, wanted: Scratch) -> np.ndarray:
-        size = wanted.rows * wanted.columns * wanted.dtype.itemsize
-        buffer = self._buffers.get(slot)
-        if buffer is None or len(buffer) < size:
-            raw = np.empty(size + _LINE_BYTES, np.uint8)
-            buffer = self._buffers[slot] = raw[-raw.ctypes.data % _LINE_BYTES :]
-        return np.ndarray((wanted.rows, wanted.columns), wanted.dtype, buffer)
-
-
-_scratch = _ThreadScratch()
-
-
-def _describe(value: Any) -> Any:
-    kind = type(value)
-    if kind is np.ndarray:
-        if value.ndim == 1 and not value.flags.c_contiguous:
-            raise ValueError("A kernel was given a vector that is not contiguous.")
-        return value.dtype, value.ndim
-    if kind is Scratch:
-        return value.dtype, 2
-    return int(value) if kind is Constant else kind
+    def take(self, slot: int, wanted: Scratch, n_threads: int) -> tuple[int, int, int, int]:
+        rows, columns, dtype = wanted
+        # A spare line keeps one thread's prefetches off the next one's matrix.
+        pitch = (rows * columns * dtype.itemsize // _LINE_BYTES + 2) * _LINE_BYTES
+        address, buffer = self._buffers.get(slot, (0, ()))
+        if len(buffer) < pitch * n_threads + _LINE_BYTES:
+            buffer = np.empty(pitch * n_threads + _LINE_BYTES, np.uint8)
+            address = buffer.ctypes.data + -buffer.ctypes.data % _LINE_BYTES
+            self._buffers[slot] = address, buffer
+        return address, pitch, rows, columns
 
 
-def _numba_type(description: Any) -> Any:
-    if isinstance(description, tuple):
-        dtype, ndim = description
-        return types.Array(numba.from_dtype(dtype), ndim, "C" if ndim == 1 else "A")
-    if isinstance(description, int):
-        return types.IntegerLiteral(description)
-    return numba.typeof(description(0))
-
-
-def _compile(function: Any, key: tuple[Any, ...]) -> Callable[..., None]:
-    signature = (types.int64, types.int64, *map(_numba_type, key))
-    # Numba names its cache files after the function. With a name for each signature, processes
-    # that compile at once cannot mix up their files. The name also follows edits to shared
-    # helpers, which Numba would miss.
-    digest = hashlib.sha256(f"{_shared_code_digest()}{signature}".encode()).hexdigest()[:12]
-    named = FunctionType(function.__code__, function.__globals__)
-    named.__qualname__ = f"{function.__name__}_{digest}"
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(named)
-    with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process.
-        dispatcher.enable_caching()
-    _dispatchers.append(dispatcher)
-    return dispatcher.compile(signature)
-
-
-@cache
-def _shared_code_digest() -> str:
-    here = Path(__file__).parent
-    shared = ["jit.py", "simd.py", "simd_math.py", "tiles.py", "../arguments.py"]
-    digest = hashlib.sha256(f"{numba.config.BOUNDSCHECK}{numba.config.CPU_FEATURES}".encode())
-    for name in shared:
-        digest.update((here / name).read_bytes())
-    return digest.hexdigest()
+_scratch = _CallersScratch()

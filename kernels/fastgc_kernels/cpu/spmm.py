@@ -1,5 +1,7 @@
 """The sparse-dense product, with everything that a step of a graph filter needs folded in."""
 
+from functools import lru_cache
+
 from torch import Tensor
 
 from fastgc_kernels.arguments import Csr
@@ -10,7 +12,6 @@ from fastgc_kernels.cpu.simd import (
     item,
     load,
     prefetch,
-    register_lanes,
     store,
     vector_bytes,
     width,
@@ -19,12 +20,15 @@ from fastgc_kernels.cpu.simd import (
 from fastgc_kernels.cpu.threads import count_tasks
 
 # Each width is compiled apart, so there are few.
-_REGISTER_COUNTS = (1, 2, 3, 4, 6, 8)
+_HALF_PANEL_BYTES = (4, 8, 16, 32, *(REGISTER_BYTES * count for count in (1, 2, 3, 4)))
 _ROW_COST = 4
 """What starting and storing a row costs, in entries."""
-_NARROW_BYTES = 2 * REGISTER_BYTES
+_NARROW_BYTES = 32
+_WIDE_BYTES = 2 * REGISTER_BYTES
+"""Only halves wider than this ever take several panels."""
 _LOOK_AHEAD = 12
 _CACHED_BYTES = 2 << 20
+_TRUSTED, _UNCHECKED = Constant(0), Constant(1)
 
 
 def spmm(
@@ -44,22 +48,15 @@ def spmm(
 
     The scales multiply rows. `addend` may be `out`; `x` may not.
     """
-    columns = x.shape[1]
-    if not out.numel():
+    (rows, columns), indptr, indices, values = out.shape, *matrix[:3]
+    if not (rows and columns):
         return
-    lanes = _choose_lanes(x)
-    n_panels = -(-columns // lanes)
-    row_bytes = lanes * x.element_size()
-    entries = matrix.indices.shape[0] + _ROW_COST * matrix.n_rows
-    duration = entries * n_panels * (0.5 + row_bytes / 100)
-    n_parts = max(1, count_tasks(duration, matrix.n_rows) // n_panels)
-    # A test for each entry is lost among wide loads, but would double the time of narrow ones.
-    switch = Constant if row_bytes <= _NARROW_BYTES else int
+    weighted, scaled = values is not None, column_scale is not None
     _spmm(
-        n_parts * n_panels,
-        matrix.indptr,
-        matrix.indices,
-        optional(matrix.values, x),
+        _count_tasks(rows, indices.shape[0], columns * x.dtype.itemsize),
+        indptr,
+        indices,
+        optional(values, x),
         x,
         out,
         float(alpha),
@@ -69,29 +66,48 @@ def spmm(
         optional(column_scale, x),
         optional(own, x, 2),
         optional(own_scale, x),
-        n_parts,
-        lanes,
-        switch(matrix.values is not None),
-        switch(column_scale is not None),
-        switch(x.shape[0] * row_bytes > _CACHED_BYTES),
-        switch(columns % lanes > 0),
+        _TRUSTED,
+        *_layout(x.shape[0], columns, x.dtype.itemsize, weighted, scaled),
     )
 
 
-def _choose_lanes(x: Tensor) -> Constant:
-    """The narrowest compiled width that covers the columns in as few panels as the widest."""
-    columns, per_register = x.shape[1], register_lanes(x)
-    if columns * x.element_size() <= REGISTER_BYTES // 2:
-        return Constant(1 << (columns - 1).bit_length())
-    n_panels = -(-columns // (per_register * _REGISTER_COUNTS[-1]))
-    fitting = (each for each in _REGISTER_COUNTS if each * per_register * n_panels >= columns)
-    return register_lanes(x, next(fitting))
+def spmm_unchecked(indptr: Array, indices: Array, values: Array, x: Tensor, out: Tensor) -> bool:
+    """out = matrix @ x, from a caller's arrays. It checks them as it goes: False if they are broken."""
+    (rows, columns), vector, matrix = out.shape, optional(None, x), optional(None, x, 2)
+    try:
+        _spmm(
+            _count_tasks(rows, indices.shape[0], columns * x.dtype.itemsize),
+            *(indptr, indices, values, x, out, 1.0, matrix, 0.0, vector, vector, matrix, vector),
+            _UNCHECKED,
+            *_layout(x.shape[0], columns, x.dtype.itemsize, True, False),
+        )
+    except IndexError:
+        return False
+    return True
+
+
+@lru_cache(maxsize=256)
+def _layout(rows: int, columns: int, itemsize: int, weighted: bool, scaled: bool) -> tuple[int, ...]:
+    """The narrowest compiled half that covers x in as few panels as the widest, and switches."""
+    row_bytes = columns * itemsize
+    n_panels = -(-row_bytes // (2 * _HALF_PANEL_BYTES[-1]))
+    half = next(each for each in _HALF_PANEL_BYTES if 2 * each * n_panels >= row_bytes)
+    # A test for each entry is lost among wide loads, but would double the time of narrow ones.
+    switch = Constant if half <= _NARROW_BYTES else int
+    far = rows * row_bytes > _CACHED_BYTES and n_panels <= 2
+    return Constant(max(half // itemsize, 1)), switch(weighted), switch(scaled), switch(far)
+
+
+def _count_tasks(n_rows: int, n_entries: int, row_bytes: int) -> int:
+    return count_tasks((n_entries + _ROW_COST * n_rows) * (0.7 + row_bytes / 50), n_rows)
 
 
 @inline
 def _first_row(indptr: Array, part: int, n_parts: int) -> int:
     """Where a part starts, if all parts are to cost the same."""
     low, high = 0, len(indptr) - 1
+    if part == 0 or part == n_parts:  # Even a broken indptr is covered whole, and so found out.
+        return high if part else low
     goal = (indptr[high] + _ROW_COST * high) * part // n_parts
     while low < high:
         middle = (low + high) // 2
@@ -100,6 +116,20 @@ def _first_row(indptr: Array, part: int, n_parts: int) -> int:
         else:
             high = middle
     return low
+
+
+@inline
+def _are_sound(indptr: Array, indices: Array, first: int, last: int, n_columns: int) -> bool:
+    """Whether these rows stay within the arrays. The loops have no exits, so they vectorise."""
+    falls = False
+    for row in range(first, last):
+        falls |= item(indptr, row + 1) < item(indptr, row)
+    if falls or indptr[0] != 0 or indptr[first] < 0 or indptr[last] > len(indices):
+        return False
+    outside = False
+    for place in range(indptr[first], indptr[last]):
+        outside |= (item(indices, place) < 0) | (item(indices, place) >= n_columns)
+    return not outside
 
 
 @Kernel
@@ -118,43 +148,61 @@ def _spmm(
     column_scale: Array,
     own: Array,
     own_scale: Array,
-    n_parts: int,
+    unchecked: int,
     lanes: int,
     weighted: int,
     scaled: int,
     look_ahead: int,
-    ragged: int,
 ) -> None:
-    # One panel of columns at a time: a row's sum stays in registers, and x in the cache.
-    zero, part = zeros(x, lanes), task % n_parts
-    column = task // n_parts * width(zero)
-    count = min(x.shape[1] - column, width(zero)) if ragged else width(zero)
-    last = indptr[-1] - 1
+    # A row's sum stays in registers, one panel of columns at a time. A panel is two vectors, which
+    # overlap as far as they must: that covers any width with no masks, which are slow before AVX-512.
+    zero, columns = zeros(x, lanes), x.shape[1]
+    first, last = _first_row(indptr, task, n_tasks), _first_row(indptr, task + 1, n_tasks)
+    if unchecked and not _are_sound(indptr, indices, first, last, x.shape[0]):
+        raise IndexError
+    half, final = width(zero), indptr[last] - 1
+    n_panels = (columns + 2 * half - 1) // (2 * half) if vector_bytes(zero) > _WIDE_BYTES else 1
 
-    def term(place: int) -> Lanes:
+    def add(place: int, left: int, right: int, head: Lanes, tail: Lanes) -> tuple[Lanes, Lanes]:
         if look_ahead:
-            prefetch(zero, x, item(indices, min(place + _LOOK_AHEAD, last)), column)
+            coming = item(indices, min(place + _LOOK_AHEAD, final))
+            prefetch(zero, x, coming, left)
+            prefetch(zero, x, coming, right)
         source = item(indices, place)
         weight = item(values, place) if weighted else x.dtype.type(1)
         if scaled:
             weight *= item(column_scale, source)
-        return weight * load(zero, x, source, column, count)
+        head += weight * load(zero, x, source, left, half)
+        return head, tail + weight * load(zero, x, source, right, half)
 
-    for row in range(_first_row(indptr, part, n_parts), _first_row(indptr, part + 1, n_parts)):
-        place, stop = item(indptr, row), item(indptr, row + 1)
-        even = odd = zero
-        if vector_bytes(zero) <= _NARROW_BYTES:  # Two sums hide the adder's latency.
-            while place + 1 < stop:
-                even += term(place)
-                odd += term(place + 1)
-                place += 2
-            even += odd
-        while place < stop:
-            even += term(place)
-            place += 1
-        value = even * (alpha * item(row_scale, row) if len(row_scale) else alpha)
+    def finish(value: Lanes, row: int, column: int) -> Lanes:
+        if unchecked:
+            return value
+        value *= alpha * item(row_scale, row) if len(row_scale) else alpha
         if len(own_scale):
-            value += alpha * item(own_scale, row) * load(zero, own, row, column, count)
+            value += alpha * item(own_scale, row) * load(zero, own, row, column, half)
         if addend.shape[0]:
-            value += beta * load(zero, addend, row, column, count)
-        store(value, out, row, column, count)
+            value += beta * load(zero, addend, row, column, half)
+        return value
+
+    for row in range(first, last):
+        for panel in range(n_panels):
+            left = min(2 * half * panel, columns - half)
+            right = columns - half
+            if panel + 1 < n_panels:
+                right = min(left + half, columns - 2 * half)
+            place, stop = item(indptr, row), item(indptr, row + 1)
+            head = tail = zero
+            if vector_bytes(zero) <= _NARROW_BYTES:  # Two sums hide the adder's latency.
+                odd_head = odd_tail = zero
+                while place + 1 < stop:
+                    head, tail = add(place, left, right, head, tail)
+                    odd_head, odd_tail = add(place + 1, left, right, odd_head, odd_tail)
+                    place += 2
+                head, tail = head + odd_head, tail + odd_tail
+            while place < stop:
+                head, tail = add(place, left, right, head, tail)
+                place += 1
+            head, tail = finish(head, row, left), finish(tail, row, right)
+            store(head, out, row, left, half)
+            store(tail, out, row, right, half)

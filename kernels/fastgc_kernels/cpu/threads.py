@@ -1,23 +1,28 @@
-"""The one place where threads start.
+"""How work is shared among threads.
 
-Kernels are serial and release the GIL. Work is cut into tasks by its shape alone, so results do
-not depend on the number of threads. The caller takes tasks too, and never waits for a helper
-that has not started, so a busy machine only costs the parallelism.
+It is cut into tasks by its shape alone, so results do not depend on the number of threads.
 """
 
+import ctypes
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 import torch
 from threadpoolctl import ThreadpoolController
 
-# Waking a thread takes tens of microseconds, so shorter tasks lose time.
-_SHORTEST_TASK_NS = 80_000
+from fastgc_kernels.cpu import pool
+
+_SHORTEST_TASK_NS = 5_000
+_FEW_TASKS = 4
+_USUAL_TASK_NS = 80_000
 _MOST_TASKS = 128
+_ROUND_SECONDS = 0.2
 
 
 class _Held(threading.local):
@@ -25,22 +30,7 @@ class _Held(threading.local):
     """The caller's number of threads, while torch's own is lowered."""
 
 
-_held = _Held()
-
-
-def _new_pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MOST_TASKS, thread_name_prefix="fastgc")
-
-
-def _after_fork() -> None:
-    """A child inherits no threads. Ours start again, but OpenMP would wait for its own for ever."""
-    global _pool, _forked
-    _pool, _forked = _new_pool(), True
-
-
-_pool, _forked = _new_pool(), False
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+_held, _first_process = _Held(), os.getpid()
 
 
 def thread_count() -> int:
@@ -53,14 +43,17 @@ def torch_threads(parallel: bool) -> Iterator[None]:
     """Keep torch's own operations on this thread serial, or let them run in parallel again.
 
     Its OpenMP threads spin after each operation, which takes cores from our pool, and they wait
-    for each other, which costs milliseconds a time on a busy machine. Small work is better without
-    them. The limit holds for the calling thread alone, and not for our kernels.
+    for each other, which costs milliseconds a time on a busy machine. After a fork they are gone,
+    and it would wait for ever. The limit holds for the calling thread alone, and not for our kernels.
     """
     outer, _held.count = _held.count, thread_count()
+    limit = _held.count if parallel and os.getpid() == _first_process else 1
+    earlier = _limit_mkl()(limit)
     try:
-        with _openmp().limit(limits=_held.count if parallel and not _forked else 1):
+        with _openmp().limit(limits=limit):
             yield
     finally:
+        _limit_mkl()(earlier)
         _held.count = outer
 
 
@@ -69,22 +62,55 @@ def _openmp() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="openmp")
 
 
+@cache
+def _limit_mkl() -> Callable[[int], int]:
+    """Once `torch.set_num_threads` has been called, the MKL inside torch ignores OpenMP's limit."""
+    libraries = (Path(torch.__file__).parent / "lib").glob("libtorch_cpu.*")
+    library = next((ctypes.CDLL(str(each)) for each in libraries), None)
+    return getattr(library, "MKL_Set_Num_Threads_Local", lambda limit: 0)
+
+
 def count_tasks(nanoseconds: float, most: int) -> int:
     """How many tasks, up to `most`, to cut work of about this duration into."""
-    tasks = int(nanoseconds // _SHORTEST_TASK_NS)
+    few = min(nanoseconds // _SHORTEST_TASK_NS, _FEW_TASKS)
+    tasks = int(max(few, nanoseconds // _USUAL_TASK_NS))
     # A power of two shares out evenly among the usual numbers of cores.
     return max(1, min(1 << tasks.bit_length() >> 1, _MOST_TASKS, most))
 
 
+def run_tasks(task: int, arguments: bytes, n_tasks: int, n_threads: int) -> bool:
+    """Run a native task for each number below `n_tasks`, and tell whether any failed."""
+    n_threads = min(n_threads, pool.MOST_THREADS)
+    if n_tasks < _MOST_TASKS:
+        return pool.run(task, arguments, 0, n_tasks, n_threads)
+    # Long work comes back to Python now and then, so that Ctrl-C is heard.
+    done, count, failed = 0, 2 * n_threads, False
+    while done < n_tasks:
+        started = time.perf_counter()
+        failed |= pool.run(task, arguments, done, min(done + count, n_tasks), n_threads)
+        rounds = int(_ROUND_SECONDS / (time.perf_counter() - started + 1e-6))
+        done, count = done + count, count * max(rounds, 1)
+    return failed
+
+
 def share_out(n_tasks: int, work: Callable[[Iterator[int]], None]) -> None:
-    """Call `work` on each thread, all drawing task numbers from one iterator."""
-    tasks = iter(range(n_tasks))
-    helpers = [_pool.submit(work, tasks) for _ in range(min(thread_count(), n_tasks) - 1)]
-    try:
+    """Call the Python function `work` on each thread, all drawing task numbers from one iterator."""
+    tasks, errors = iter(range(n_tasks)), []
+    n_threads = min(thread_count(), n_tasks)
+    if n_threads <= 1:
         work(tasks)
-    finally:
-        for _ in tasks:  # After Ctrl-C, this leaves the helpers nothing more to start.
-            pass
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        return
+
+    @ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 3)
+    def guarded(*_: Any) -> int:
+        try:
+            work(tasks)
+        except BaseException as error:
+            errors.append(error)
+            for _task in tasks:  # This leaves the other threads nothing more to start.
+                pass
+        return 0
+
+    run_tasks(ctypes.cast(guarded, ctypes.c_void_p).value or 0, b"", n_threads, n_threads)
+    if errors:
+        raise errors[0]
