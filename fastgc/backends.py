@@ -16,6 +16,7 @@ from torch import Tensor
 
 from fastgc.checks import check_choice
 from fastgc.extras import install_command
+from fastgc.profiling.hook import Origin, current_operation, watched
 from fastgc_kernels import cpu
 from fastgc_kernels.cpu.simd import INSTRUCTIONS
 from fastgc_kernels.cpu.threads import thread_count, torch_threads
@@ -112,16 +113,34 @@ def _run_on(device: torch.device, kernel: Callable[..., Any], *args: Any, **opti
 class Backend:
     """Kernels, a device and a precision, with a pool of buffers. It serves one call or one fit."""
 
-    def __init__(self, kernels: Any, device: torch.device, dtype: torch.dtype) -> None:
-        self.kernels, self.device, self.dtype = kernels, device, dtype
+    def __init__(
+        self, kernels: Any, device: torch.device, dtype: torch.dtype, origin: Origin | None = None
+    ) -> None:
+        self._bare, self._origin = kernels, origin or (current_operation.get(), None)
+        self.kernels, self.device, self.dtype = (
+            watched(kernels, device, self._origin),
+            device,
+            dtype,
+        )
         self._spare: dict[tuple[int, int], list[Tensor]] = defaultdict(list)
+
+    @property
+    def linalg(self) -> Any:
+        """`torch.linalg`, whose functions a profile then shows as kernels."""
+        return watched(torch.linalg, self.device, self._origin)
+
+    def on_route(self, route: str) -> "Backend":
+        """The same backend and buffers, whose kernels a profile shows under this route."""
+        routed = Backend(self._bare, self.device, self.dtype, (self._origin[0], route))
+        routed._spare = self._spare
+        return routed
 
     def threads_for(self, size: int) -> AbstractContextManager[None]:
         """Within this, torch's own operations are threaded only if work of this size repays it."""
         return torch_threads(size >= _SIZE_TO_THREAD)
 
     def in_float64(self) -> "Backend":
-        return Backend(self.kernels, self.device, torch.float64)
+        return Backend(self._bare, self.device, torch.float64, self._origin)
 
     def empty(self, *shape: int) -> Tensor:
         """A contiguous tensor, fit to hand to the caller."""

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from fastgc.operators.base import Dense, Operator
@@ -26,11 +25,12 @@ class Ridge(Operator):
         rows, columns = basis.shape
         self.on_features = columns < rows
         self._basis, self._transposed, self._gamma = basis, basis.transposed(), float(gamma)
-        super().__init__(basis.backend, (rows, rows), 2 * basis.cost + min(basis.shape) ** 2)
+        backend = basis.backend.on_route("feature side" if self.on_features else "node side")
+        super().__init__(backend, (rows, rows), 2 * basis.cost + min(basis.shape) ** 2)
         gram = (basis if self.on_features else self._transposed).gram()
         gram.diagonal().add_(gamma)
         with self.backend.threads_for(gram.numel()):
-            self._factor, failed = torch.linalg.cholesky_ex(gram)
+            self._factor, failed = backend.linalg.cholesky_ex(gram)
         if failed or not self._factor.diagonal().isfinite().all():
             raise ValueError(
                 f"The learned filter cannot be solved: the features are not finite, or gamma="
@@ -78,5 +78,6 @@ class Ridge(Operator):
 
     def _solve(self, x: Tensor) -> Tensor:
         with self.backend.threads_for(self._factor.numel()):
-            half = torch.linalg.solve_triangular(self._factor, x, upper=False)
-            return torch.linalg.solve_triangular(self._factor.mT, half, upper=True).contiguous()
+            solve = self.backend.linalg.solve_triangular
+            half = solve(self._factor, x, upper=False)
+            return solve(self._factor.mT, half, upper=True).contiguous()

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from fastgc.gpu_memory import out_of_memory
+from fastgc.profiling.hook import current_operation
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -19,6 +20,7 @@ def operation(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
 
     @wraps(function)
     def run(*arguments: Any, **options: Any) -> Any:
+        outer = current_operation.set(current_operation.get() or function.__name__)
         try:
             # A caller who has not imported CuPy holds none of its arrays.
             if "cupy" in sys.modules and _holds_cupy([*arguments, *options.values()]):
@@ -31,6 +33,8 @@ def operation(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
         except torch.OutOfMemoryError as error:
             remedy = "Move the tensors to the CPU, or use fewer columns."
             raise out_of_memory(error, remedy) from None
+        finally:
+            current_operation.reset(outer)
 
     @wraps(function)
     def wrapper(*arguments: Any, **options: Any) -> Any:

@@ -10,13 +10,13 @@ from torch import Tensor
 from fastgc.backends import Backend
 from fastgc.checks import check_choice, check_count, check_positive, check_real
 from fastgc.operators import Sum, graph_filter
-from fastgc.operators.hops import edge_pattern, edges
+from fastgc.operators.hops import edge_pattern, edges, stored
 from fastgc.ops._arguments import as_relation, backend_for, check_same, mean_factor
 from fastgc.ops._autograd import apply_operator, differentiable_loss
 from fastgc.ops._boundary import operation
 from fastgc.ops._rows import inner, unit_rows
 from fastgc.ops.pair_logsumexp import pair_logsumexp
-from fastgc.relation import Relation
+from fastgc.relation import Edges, Relation
 from fastgc_kernels.arguments import Noise, PairFunction
 
 
@@ -74,6 +74,7 @@ def neighbor_loss(
         return differentiable_loss(loss, z1, z2)
     default = 0.1 if kind == "sigmoid" else 0.5
     tau = check_positive(default if temperature is None else temperature, "temperature")
+    relation = stored(relation)
     size, entries = relation.n_nodes, len(relation.indices)
     per_node = np.full(size, mean_factor(reduction, size))
     if kind == "infonce":
@@ -103,7 +104,7 @@ def _swept_loss(
     shift: float = 0.0,
 ) -> Callable[..., Tensor]:
     """weight·Σ function(scale·S − shift) in tiles, with Â as the sweep's marked pairs."""
-    kernels, marked = backend.kernels, edges(backend, relation, weighted=True)
+    kernels, marked = backend.on_route("tiled").kernels, edges(backend, relation, weighted=True)
 
     def sweep(own: Tensor, other: Tensor, sums: Tensor | None, pull: Tensor | None) -> None:
         kernels.pair_sweep(
@@ -134,12 +135,15 @@ def squared_loss(
     Over several relations it is the mean of their losses, weighted so that each relation's edges
     pull equally hard in total.
     """
-    size, kernels = relations[0].n_nodes, backend.kernels
+    size = relations[0].n_nodes
     factor = mean_factor(reduction, size * size)
     # Factored, the value and gradients take 3nd² multiply-adds, and in tiles 4n²d.
-    if route == "tiled" or (route == "auto" and len(relations) == 1 and 4 * size < 3 * width):
+    can_tile = len(relations) == 1 and isinstance(relations[0], Edges)
+    if route == "tiled" or (route == "auto" and can_tile and 4 * size < 3 * width):
         return _swept_loss(backend, relations[0], PairFunction.SQUARE, factor)
 
+    backend = backend.on_route("factored")
+    kernels = backend.kernels
     shares = np.array([1 / (each.degrees.sum() + size) for each in relations])
     shares /= shares.sum()
     hops = [graph_filter(backend, each, "looped") for each in relations]

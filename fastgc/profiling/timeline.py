@@ -1,0 +1,93 @@
+"""When each kernel ran: by the host's clock on a CPU, and by CUDA events on a GPU."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import torch
+
+from fastgc.profiling.compilation import Compilation
+from fastgc.profiling.costs import Work
+
+
+class Call(NamedTuple):
+    kernel: str
+    backend: str
+    operation: str
+    route: str | None
+    device: torch.device
+    thread: str
+    work: Work | None
+
+
+class Span(NamedTuple):
+    call: Call
+    start: float
+    """By `time.perf_counter`."""
+    stop: float
+    seconds: float
+    """Without the compilation that fell between the two."""
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.spans: list[Span] = []
+        self.compilations: list[Compilation] = []
+        self.captured = 0
+        """The calls that a CUDA graph took down to run later, unseen."""
+        self._compiling: dict[int, float] = defaultdict(float)
+        self._anchors: dict[torch.device, tuple[Any, float]] = {}
+        self._pending: list[tuple[Call, Any, Any, float]] = []
+
+    def add_compilation(self, compilation: Compilation) -> None:
+        self.compilations.append(compilation)
+        self._compiling[threading.get_ident()] += compilation.seconds
+
+    def start(self, device: torch.device) -> Callable[[], Callable[[Call], None]]:
+        """Start a clock. The function that stops it returns one that files the call."""
+        if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+            self.captured += 1  # Nothing runs now, and events would join the graph.
+            return lambda: lambda call: None
+        thread = threading.get_ident()
+        compiled, started = self._compiling[thread], self._mark(device)
+
+        def stop() -> Callable[[Call], None]:
+            stopped, compiling = self._mark(device), self._compiling[thread] - compiled
+            return lambda call: self._pending.append((call, started, stopped, compiling))
+
+        return stop
+
+    def finish(self) -> float:
+        """Wait for the GPUs, read all the clocks, and return the moment that the work ended."""
+        for device in self._anchors:
+            torch.cuda.synchronize(device)
+        ended = perf_counter()
+        for call, start, stop, compiling in self._pending:
+            seconds = self._between(call.device, start, stop)
+            if call.device in self._anchors:
+                anchor, moment = self._anchors[call.device]
+                start = moment + self._between(call.device, anchor, start)
+            self.spans.append(Span(call, start, start + seconds, max(seconds - compiling, 0.0)))
+        self._pending.clear()
+        return ended
+
+    def _mark(self, device: torch.device) -> Any:
+        if device.type != "cuda":
+            return perf_counter()
+        if device not in self._anchors:  # One moment that is known by both clocks.
+            anchor = _record_event(device)
+            anchor.synchronize()
+            self._anchors[device] = anchor, perf_counter()
+        return _record_event(device)
+
+    @staticmethod
+    def _between(device: torch.device, start: Any, stop: Any) -> float:
+        return start.elapsed_time(stop) / 1e3 if device.type == "cuda" else stop - start
+
+
+def _record_event(device: torch.device) -> Any:
+    event = torch.cuda.Event(enable_timing=True)
+    event.record(torch.cuda.current_stream(device))
+    return event
