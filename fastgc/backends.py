@@ -117,11 +117,8 @@ class Backend:
         self, kernels: Any, device: torch.device, dtype: torch.dtype, origin: Origin | None = None
     ) -> None:
         self._bare, self._origin = kernels, origin or (current_operation.get(), None)
-        self.kernels, self.device, self.dtype = (
-            watched(kernels, device, self._origin),
-            device,
-            dtype,
-        )
+        self.kernels = watched(kernels, device, self._origin)
+        self.device, self.dtype = device, dtype
         self._spare: dict[tuple[int, int], list[Tensor]] = defaultdict(list)
 
     @property
