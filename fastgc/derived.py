@@ -12,10 +12,7 @@ Value = TypeVar("Value")
 class Derives:
     def lock(self) -> None:
         """Make this object's arrays read-only, so that the cache cannot go stale."""
-        for value in self.__dict__.values():
-            for array in (value.data, value.indices, value.indptr) if issparse(value) else [value]:
-                if isinstance(array, np.ndarray):
-                    array.flags.writeable = False
+        _lock(tuple(self.__dict__.values()))
 
     def derive(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """The result of `compute`, which runs only the first time that `key` is asked for."""
@@ -30,3 +27,13 @@ class Derives:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self.lock()
+
+
+def _lock(value: Any) -> None:
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    elif issparse(value):
+        _lock((value.data, value.indices, value.indptr))
+    elif isinstance(value, tuple):
+        for each in value:
+            _lock(each)

@@ -1,6 +1,6 @@
 """The one checked, canonical form of every input."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -8,12 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
+from fastgc.columns import Column
 from fastgc.derived import Derives
-from fastgc.matrices import Matrix, as_matrix, check_finite, float_type, is_edge_index
+from fastgc.features import own_features
+from fastgc.matrices import Matrix, is_edge_index
 from fastgc.relation import Relation, edge_matrix
 
-# Below this share of non-zero values, sparse products beat dense ones.
-_SPARSE_SHARE = 0.15
 _NEIGHBORS = 10
 
 
@@ -30,6 +30,7 @@ class Graph(Derives):
         node_names: One distinct name for each node. By default they are numbered from 0.
         feature_names: One name for each column of `features`. By default they are numbered too.
         labels: True classes, for `fastgc.metrics` alone. A negative number means unlabelled.
+        columns: The columns of the table that `features` was made from.
     """
 
     def __init__(
@@ -40,8 +41,9 @@ class Graph(Derives):
         node_names: Any = None,
         feature_names: Any = None,
         labels: Any = None,
+        columns: Sequence[Column] | None = None,
     ) -> None:
-        self._features = None if features is None else _own_features(features)
+        self._features = None if features is None else own_features(features)
         if adjacency is None:
             adjacency = {"neighbors": _nearest_neighbors(self._features)}
         self._relations = _own_relations(adjacency, _stated_size(self._features, node_names))
@@ -60,6 +62,7 @@ class Graph(Derives):
                 f"feature_names has shape {self.feature_names.shape}, but there are "
                 f"{self.n_features} features. Give one name for each column."
             )
+        self._columns = None if columns is None else _checked_columns(columns, self.n_features)
         self.lock()
 
     @classmethod
@@ -102,6 +105,11 @@ class Graph(Derives):
         return np.arange(self.n_features) if self._feature_names is None else self._feature_names
 
     @property
+    def columns(self) -> tuple[Column, ...] | None:
+        """What each column of a table became among the features, if they came from one."""
+        return self._columns
+
+    @property
     def labels(self) -> np.ndarray | None:
         """True classes, where the input has them. No fit reads them."""
         return self._labels
@@ -115,7 +123,7 @@ class Graph(Derives):
         return 0 if self._features is None else self._features.shape[1]
 
     def __repr__(self) -> str:
-        edges = ", ".join(f"{name}: {each.n_edges:,}" for name, each in self._relations.items())
+        edges = ", ".join(f"{name}: {each.edge_count}" for name, each in self._relations.items())
         return f"Graph({self.n_nodes:,} nodes, {self.n_features:,} features, edges {{{edges}}})"
 
     def _one_per_node(self, values: Any, name: str) -> np.ndarray | None:
@@ -166,32 +174,14 @@ def _own_relations(adjacency: Any, n_nodes: int | None) -> dict[str, Relation]:
 def _stated_size(features: Any, node_names: Any) -> int | None:
     """The size of the graph, which a list of edges does not state."""
     if features is not None:
-        return as_matrix(features, "features").shape[0]
+        return next(iter(np.shape(features)), None)
     return None if node_names is None else len(node_names)
 
 
 def _least_nodes(adjacency: Any) -> int:
     if is_edge_index(adjacency):
         return int(adjacency.max()) + 1 if adjacency.numel() else 0
-    return adjacency.n_nodes if isinstance(adjacency, Relation) else np.shape(adjacency)[0]
-
-
-def _own_features(features: Any) -> Matrix:
-    matrix = as_matrix(features, "features")
-    rows, columns = matrix.shape
-    if columns == 0:
-        raise ValueError("features has no columns. Pass None for a graph without features.")
-    dtype = float_type(matrix.dtype)
-    if isinstance(matrix, np.ndarray):
-        sparse = np.count_nonzero(matrix) < _SPARSE_SHARE * rows * columns
-        own = sp.csr_array(matrix, dtype=dtype) if sparse else np.array(matrix, dtype, order="C")
-    else:
-        own = matrix.astype(dtype)
-        own.sum_duplicates()
-        own.eliminate_zeros()
-        own = own if own.nnz < _SPARSE_SHARE * rows * columns else own.toarray()
-    check_finite(own, "features", "Fill in or drop the missing values.")
-    return own
+    return np.shape(adjacency)[0]
 
 
 def _nearest_neighbors(features: "Matrix | None") -> sp.csr_array:
@@ -203,6 +193,16 @@ def _nearest_neighbors(features: "Matrix | None") -> sp.csr_array:
     from sklearn.neighbors import kneighbors_graph  # Slow to import, and seldom needed.
 
     return kneighbors_graph(features, min(_NEIGHBORS, n_nodes - 1))
+
+
+def _checked_columns(columns: Sequence[Column], n_features: int) -> tuple[Column, ...]:
+    for column in columns:
+        if not isinstance(column, Column) or not 0 <= column.start <= column.stop <= n_features:
+            raise ValueError(
+                f"columns must hold Column objects within the {n_features} features, "
+                f"but holds {column!r:.200}."
+            )
+    return tuple(columns)
 
 
 def _check_distinct(names: np.ndarray) -> None:

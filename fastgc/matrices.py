@@ -6,6 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
+from fastgc.blocks import map_blocks
+from fastgc_kernels.cpu.undirected import index_type
+
 Matrix: TypeAlias = "np.ndarray | sp.csr_array"
 
 
@@ -42,13 +45,43 @@ def as_numbers(value: Any, name: str) -> np.ndarray:
 
 def as_matrix(value: Any, name: str) -> Matrix:
     """View `value` as a dense array or a sound CSR matrix. It may share the caller's memory."""
-    if isinstance(value, torch.Tensor) and value.layout != torch.strided:
-        value = _from_torch_sparse(value, name)
-    if not sp.issparse(value):
-        value = as_numbers(value, name)
-    if value.ndim != 2:
-        raise ValueError(f"{name} must be a matrix, but has shape {tuple(value.shape)}.")
-    return _as_csr(value, name) if sp.issparse(value) else value
+    matrix = _checked(value, name)
+    if isinstance(matrix, np.ndarray):
+        return matrix
+    if matrix.format == "coo" and matrix.dtype.kind in "iu":
+        # Repeats add up, and would wrap a small integer.
+        matrix = sp.coo_array((matrix.data.astype(np.float64), matrix.coords), matrix.shape)
+    return matrix.tocsr()
+
+
+def as_sparse(value: Any, name: str) -> Any:
+    """View `value` as a sound CSR, CSC or COO matrix, whose entries may be unsorted or repeated."""
+    matrix = _checked(value, name)
+    return sparse_from_dense(matrix) if isinstance(matrix, np.ndarray) else matrix
+
+
+def sparse_from_dense(matrix: np.ndarray) -> sp.csr_array:
+    """Several times quicker than SciPy's conversion, which goes through COO."""
+    n_rows, width = matrix.shape
+
+    def compress(rows: slice) -> tuple[np.ndarray, ...]:
+        block = matrix[rows].ravel()
+        places, starts = np.flatnonzero(block != 0), np.arange(rows.stop - rows.start + 1) * width
+        lengths = np.diff(np.searchsorted(places, starts))
+        columns = places - np.repeat(starts[:-1], lengths)
+        return block.take(places), columns.astype(index_type(width)), lengths
+
+    parts = zip(*map_blocks(compress, n_rows, matrix.size), strict=True)
+    data, indices, lengths = map(np.concatenate, parts)
+    indptr = np.append(0, lengths.cumsum()).astype(index_type(len(data)))
+    return sp.csr_array((data, indices, indptr), matrix.shape)
+
+
+def narrow_indices(matrix: sp.csr_array) -> sp.csr_array:
+    """The same matrix, with 32-bit indices if they fit."""
+    dtype = index_type(max(*matrix.shape, matrix.nnz))
+    indices, indptr = (each.astype(dtype, copy=False) for each in (matrix.indices, matrix.indptr))
+    return sp.csr_array((matrix.data, indices, indptr), matrix.shape)
 
 
 def float_type(dtype: np.dtype) -> type[np.floating]:
@@ -64,6 +97,22 @@ def check_finite(matrix: Matrix, name: str, remedy: str) -> None:
         raise ValueError(f"{name} must be finite, but has {place}. {remedy}")
 
 
+def check_weights(matrix: Any, name: str) -> tuple[float, float]:
+    """Refuse a sparse matrix's weights unless finite and not negative. Return their range."""
+    values = matrix.data
+    if not values.size:
+        return 1, 1
+    ranges = map_blocks(lambda at: (values[at].min(), values[at].max()), values.size, values.size)
+    lowest, highest = float(np.min(ranges)), float(np.max(ranges))
+    if not 0 <= lowest <= highest < np.inf:
+        check_finite(matrix, name, "Correct or drop that edge.")
+        raise ValueError(
+            f"{name} has a negative weight: {describe_first(matrix, values < 0)}. "
+            "Drop such edges, or use similarities that are at least 0."
+        )
+    return lowest, highest
+
+
 def describe_first(matrix: Matrix, flagged: np.ndarray) -> str:
     """Say which is the first flagged value of a matrix, and where it stands."""
     first = int(flagged.argmax())
@@ -71,8 +120,8 @@ def describe_first(matrix: Matrix, flagged: np.ndarray) -> str:
         row, column = np.unravel_index(first, matrix.shape)
         value = matrix[row, column]
     else:
-        row = np.searchsorted(matrix.indptr, first, side="right") - 1
-        column, value = matrix.indices[first], matrix.data[first]
+        row, column = (each[first] for each in matrix.tocoo().coords)
+        value = matrix.data[first]
     return f"{'NaN' if np.isnan(value) else value} at row {row}, column {column}"
 
 
@@ -100,18 +149,25 @@ def _check_indices(indices: Any, size: int, name: str) -> None:
         )
 
 
-def _as_csr(matrix: Any, name: str) -> sp.csr_array:
+def _checked(value: Any, name: str) -> Any:
+    if isinstance(value, torch.Tensor) and value.layout != torch.strided:
+        value = _from_torch_sparse(value, name)
+    if not sp.issparse(value):
+        value = as_numbers(value, name)
+    if value.ndim != 2:
+        raise ValueError(f"{name} must be a matrix, but has shape {tuple(value.shape)}.")
+    if not sp.issparse(value):
+        return value
     # SciPy's own conversions trust the indices, so they are checked first.
-    if matrix.format in ("csr", "csc"):
-        shape = matrix.shape if matrix.format == "csr" else matrix.shape[::-1]
-        check_structure(matrix.indptr, matrix.indices, shape, name)
-    elif matrix.format == "coo":
-        for indices, size in zip(matrix.coords, matrix.shape, strict=True):
+    if value.format == "coo":
+        for indices, size in zip(value.coords, value.shape, strict=True):
             _check_indices(indices, size, name)
-        if matrix.dtype.kind in "iu":  # Repeats add up, and would wrap a small integer.
-            matrix = sp.coo_array((matrix.data.astype(np.float64), matrix.coords), matrix.shape)
-    csr = matrix.tocsr()
-    return sp.csr_array((as_numbers(csr.data, name), csr.indices, csr.indptr), shape=csr.shape)
+        return sp.coo_array((as_numbers(value.data, name), value.coords), value.shape)
+    by_column = value.format == "csc"
+    value = value if by_column else value.tocsr()
+    check_structure(value.indptr, value.indices, value.shape[:: -1 if by_column else 1], name)
+    arrays = as_numbers(value.data, name), value.indices, value.indptr
+    return (sp.csc_array if by_column else sp.csr_array)(arrays, value.shape)
 
 
 def _from_torch_sparse(tensor: torch.Tensor, name: str) -> Any:

@@ -5,16 +5,11 @@ scikit-learn and torch load on first use, because most callers need only one of 
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from fastgc.relation import Relation
-
 __all__ = ["accuracy", "ari", "conductance", "count_labelled", "f1", "modularity", "nmi", "scores"]
-
-_BLOCK_ENTRIES = 1 << 20
 
 
 def accuracy(labels_true: Any, labels_pred: Any) -> float:
@@ -139,18 +134,4 @@ def _cluster_weights(graph: Any, labels: Any) -> Iterator[tuple[np.ndarray, np.n
         )
     for relation in graph.relations.values():
         volume = np.bincount(clusters, relation.degrees)
-        yield _inner_weights(relation, clusters)[1:], volume[1:], float(volume.sum())
-
-
-def _inner_weights(relation: "Relation", clusters: np.ndarray) -> np.ndarray:
-    """The weight of the entries inside each cluster, in blocks of rows to keep memory small."""
-    inside = np.zeros(clusters.max() + 1)
-    indptr = relation.indptr
-    starts = np.searchsorted(indptr, np.arange(0, indptr[-1], _BLOCK_ENTRIES)).tolist()
-    for start, stop in zip(starts, [*starts[1:], relation.n_nodes], strict=False):
-        entries = slice(indptr[start], indptr[stop])
-        own = np.repeat(clusters[start:stop], np.diff(indptr[start : stop + 1]))
-        same = own == clusters[relation.indices[entries]]
-        weights = None if relation.weights is None else relation.weights[entries][same]
-        inside += np.bincount(own[same], weights, len(inside))
-    return inside
+        yield relation.inner_weights(clusters)[1:], volume[1:], float(volume.sum())

@@ -87,7 +87,7 @@ def test_relations_are_averaged_with_their_weights():
 
 @pytest.mark.parametrize("block", [1, 7, 10_000])
 def test_blocks_give_the_dense_formula(monkeypatch, block):
-    monkeypatch.setattr(metrics, "_BLOCK_ENTRIES", block)
+    monkeypatch.setattr("fastgc.blocks._BLOCK_VALUES", block)
     generator = np.random.default_rng(1)
     upper = np.triu(generator.random((31, 31)) * (generator.random((31, 31)) < 0.2), 1)
     matrix = np.pad(upper + upper.T, 2)

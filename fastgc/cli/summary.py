@@ -17,7 +17,7 @@ _DOUBTFUL = 0.6
 
 def describe_graph(graph: "Graph", used: Sequence[str]) -> Iterator[tuple[str, str]]:
     def with_sizes(names: Sequence[str]) -> str:
-        return ", ".join(f"{name} ({graph.relations[name].n_edges:,} edges)" for name in names)
+        return ", ".join(f"{name} ({graph.relations[name].edge_count} edges)" for name in names)
 
     features = f"{graph.n_features:,}" if graph.n_features else "no"
     yield "Graph", f"{graph.n_nodes:,} nodes, {features} features"

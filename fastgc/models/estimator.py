@@ -36,7 +36,7 @@ class Problem:
     def input_bytes(self) -> int:
         """What the edges and features take on the device. Sparse features are there twice."""
         size, features = self.backend.dtype.itemsize, self.features
-        edges = sum(len(r.indices) * (4 + size * (r.weights is not None)) for r in self.relations)
+        edges = sum(relation.device_bytes(size) for relation in self.relations)
         if features is None:
             return edges
         dense = isinstance(features, np.ndarray)

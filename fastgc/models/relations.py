@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastgc.graph import Graph
-from fastgc.relation import Relation
+from fastgc.relation import Edges, Relation
 
 # No split of a relation this full and this even can hold much more than chance would give it.
 _ALMOST_COMPLETE = 0.9
@@ -27,10 +27,14 @@ def choose_relations(graph: Graph, names: Sequence[str] | str | None) -> dict[st
 
 def _informative(relations: Mapping[str, Relation]) -> list[str]:
     """Leave out the empty, the almost complete, and repeats or unions of others."""
+    if len(relations) == 1:
+        return list(relations)
     kept = [name for name, each in relations.items() if 0 < _fullness(each) <= _ALMOST_COMPLETE]
-    for name in kept[::-1]:
-        if _repeats(relations[name], [relations[other] for other in kept if other != name]):
+    stored = {name: each for name in kept if isinstance(each := relations[name], Edges)}
+    for name in reversed(list(stored)):
+        if _repeats(stored[name], [each for other, each in stored.items() if other != name]):
             kept.remove(name)
+            del stored[name]
     return kept or [max(relations, key=lambda name: relations[name].n_edges)]
 
 
@@ -42,16 +46,14 @@ def _fullness(relation: Relation) -> float:
     return relation.degrees.sum() ** 2 / relation.squared_weight / pairs
 
 
-def _repeats(relation: Relation, others: list[Relation]) -> bool:
+def _repeats(relation: Edges, others: list[Edges]) -> bool:
     """Whether it is the union, or the sum, of the other relations that lie within it."""
     counts = np.diff(relation.indptr)
     parts = [each for each in others if (np.diff(each.indptr) <= counts).all()]
     if (sum(np.diff(each.indptr) for each in parts) < counts).any():
         return False  # The degrees settle most cases without a look at the edges.
     whole = relation.to_scipy()
-    within = [
-        part for part in map(Relation.to_scipy, parts) if whole.multiply(part).nnz == part.nnz
-    ]
+    within = [part for part in map(Edges.to_scipy, parts) if whole.multiply(part).nnz == part.nnz]
     if not within:
         return False
     merges = (reduce(merge, within) for merge in (sp.csr_array.maximum, sp.csr_array.__add__))

@@ -10,9 +10,8 @@ from fastgc.backends import Backend
 from fastgc.operators.base import Operator
 from fastgc.operators.composite import Polynomial
 from fastgc.operators.sparse import csr_cost, to_csr
-from fastgc.relation import Relation
+from fastgc.relation import Edges, Paths, Relation
 from fastgc_kernels.arguments import Csr
-from fastgc_kernels.cpu.equal_rows import equal_rows
 
 FILTERS = {
     # Name: (a, b, p, q), for a·I + b·D^−p Â D^−q.
@@ -41,12 +40,7 @@ def graph_filter(backend: Backend, relation: Relation, name: str, loops: str = "
 
     def prepare() -> tuple[list[Csr], Scales]:
         identity, scale, left_power, right_power = FILTERS[name]
-        own = {
-            "one": 1.0,
-            "on_top": 1.0 + relation.diagonal.astype(np.float64),
-            "typical": relation.degrees.sum() / len(relation.indices) if relation.n_edges else 1.0,
-            "none": 0.0,
-        }[loops]
+        own = _loop_weight(relation, loops)
         degrees = np.where(relation.degrees + own > FAINTEST, relation.degrees + own, 1.0)
         left, right = scale * degrees**-left_power, degrees**-right_power
         return _prepare(backend, relation, left, right, identity + left * own * right, True)
@@ -56,24 +50,29 @@ def graph_filter(backend: Backend, relation: Relation, name: str, loops: str = "
 
 def edge_pattern(backend: Backend, relation: Relation, left: np.ndarray, own: np.ndarray) -> "Hop":
     """diag(left) @ A + diag(own), with every weight of A taken as 1."""
-    return Hop(backend, *_prepare(backend, relation, left, np.ones_like(left), own, False))
+    return Hop(backend, *_prepare(backend, stored(relation), left, np.ones_like(left), own, False))
 
 
 def edges(backend: Backend, relation: Relation, weighted: bool) -> Csr:
     """A, without self loops."""
+    own = stored(relation)
 
     def move() -> Csr:
-        weights = None if relation.weights is None else backend.tensor(relation.weights)
-        indptr, indices = backend.tensor(relation.indptr), backend.tensor(relation.indices)
-        return Csr(indptr, indices, weights, relation.n_nodes)
+        weights = None if own.weights is None else backend.tensor(own.weights)
+        return Csr(backend.tensor(own.indptr), backend.tensor(own.indices), weights, own.n_nodes)
 
-    csr = relation.derive(("edges", backend.device, backend.dtype), move)
+    csr = own.derive(("edges", backend.device, backend.dtype), move)
     return csr if weighted else csr._replace(values=None)
 
 
-def equal_row_leaders(relation: Relation) -> np.ndarray:
-    """For each node, the first node that has the same neighbours, counting itself among them."""
-    return relation.derive("leaders", lambda: equal_rows(relation.indptr, relation.indices))
+def stored(relation: Relation) -> Edges:
+    """The relation, for a route that visits its edges one by one."""
+    if not isinstance(relation, Edges):
+        raise ValueError(
+            f"This route needs every edge, and {relation!r} is a product that is never expanded. "
+            "Use kind='mse' with route='factored', or pass relation.to_scipy() if it is small."
+        )
+    return relation
 
 
 def power(base: Operator, steps: int) -> Polynomial:
@@ -110,6 +109,14 @@ class Hop(Operator):
         return Hop(self.backend, self._factors, (right, left, own))
 
 
+def _loop_weight(relation: Relation, loops: str) -> np.ndarray | float:
+    if loops == "on_top":
+        return 1.0 + relation.diagonal.astype(np.float64)
+    if loops == "typical":
+        return relation.degrees.sum() / (2 * relation.n_edges) if relation.n_edges else 1.0
+    return {"one": 1.0, "none": 0.0}[loops]
+
+
 def _prepare(
     backend: Backend,
     relation: Relation,
@@ -118,17 +125,24 @@ def _prepare(
     own: np.ndarray,
     weighted: bool,
 ) -> tuple[list[Csr], Scales]:
-    merged = relation.derive("merged", lambda: _merge_equal_rows(relation))
-    if merged:
-        factors = [to_csr(backend, factor) for factor in merged]
-        own = own - left * right  # The factors multiply to A + I.
+    chain, diagonal = relation.derive("factors", lambda: _factors(relation))
+    if chain:
+        factors = [to_csr(backend, factor) for factor in chain]
+        own = own - left * diagonal * right
     else:
         factors = [edges(backend, relation, weighted)]
     sides = [None if (side == 1).all() else backend.tensor(side) for side in (left, right)]
     return factors, (sides[0], sides[1], backend.tensor(own))
 
 
-def _merge_equal_rows(relation: Relation) -> list[sp.csr_array]:
+def _factors(relation: Relation) -> tuple[list[sp.csr_array], np.ndarray | float]:
+    """Factors that multiply to A plus a diagonal, if there are any, and that diagonal."""
+    if isinstance(relation, Paths):
+        return list(relation.factors), relation.diagonal
+    return _merge_equal_rows(stored(relation)), 1.0
+
+
+def _merge_equal_rows(relation: Edges) -> list[sp.csr_array]:
     """A + I as (group of each node) @ (links between groups) @ (nodes of each group), if smaller.
 
     Equal rows of a symmetric matrix are equal columns too, so both sides shrink.
@@ -136,9 +150,9 @@ def _merge_equal_rows(relation: Relation) -> list[sp.csr_array]:
     n_nodes, n_entries = relation.n_nodes, len(relation.indices)
     if relation.weights is not None or n_entries < _LEAST_DEGREE_TO_MERGE * n_nodes:
         return []
-    leaders, groups = np.unique(equal_row_leaders(relation), return_inverse=True)
+    leaders, groups = np.unique(relation.leaders, return_inverse=True)
     if 2 * np.diff(relation.indptr)[leaders].sum() > n_entries:
         return []
-    links = relation.to_scipy()[leaders][:, leaders] + sp.eye_array(len(leaders), format="csr")
+    links = relation.pattern()[leaders][:, leaders] + sp.eye_array(len(leaders), format="csr")
     spread = sp.eye_array(len(leaders), format="csr")[groups]
     return [spread, links, spread.T.tocsr()]

@@ -10,7 +10,7 @@ from fastgc.models.estimator import Problem
 from fastgc.models.feature_scaling import like_words, standardize
 from fastgc.models.start import Signal, principal_axes
 from fastgc.operators import Dense, graph_filter
-from fastgc.operators.hops import FAINTEST, equal_row_leaders
+from fastgc.operators.hops import FAINTEST
 from fastgc.ops import kmeans
 from fastgc.relation import Relation
 
@@ -25,11 +25,7 @@ _TIGHTER_THAN_A_CLOUD = 0.9
 
 def capacity(relation: Relation) -> float:
     """The most that a relation can tell of a node: the log of its number of neighbourhoods."""
-    if not relation.n_edges:
-        return 0.0
-    if relation.weights is not None:
-        return math.log(relation.n_nodes)
-    return math.log(np.count_nonzero(equal_row_leaders(relation) == np.arange(relation.n_nodes)))
+    return math.log(relation.n_neighborhoods) if relation.n_edges else 0.0
 
 
 def neighbor_likeness(problem: Problem, relation: Relation, signal: Signal) -> float:

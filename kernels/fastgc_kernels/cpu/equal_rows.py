@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastgc_kernels.cpu.jit import Array, Kernel, inline, span
+from fastgc_kernels.cpu.simd import item
 from fastgc_kernels.cpu.simd_math import absorb
 from fastgc_kernels.cpu.threads import count_tasks
 
@@ -32,11 +33,12 @@ def _hash_rows(task: int, n_tasks: int, indptr: Array, indices: Array, hashes: A
 
 
 @inline
-def _with_loop(neighbors: Array, node: int, place: int) -> int:
-    """The entry at `place` of a sorted row, once the node itself is inserted."""
-    if place < len(neighbors) and neighbors[place] < node:
-        return neighbors[place]
-    return neighbors[place - 1] if place and neighbors[place - 1] > node else node
+def _differ(indices: Array, first: int, second: int, count: int) -> int:
+    """Not 0 if two runs of entries differ."""
+    bits = 0
+    for place in range(count):
+        bits |= item(indices, first + place) ^ item(indices, second + place)
+    return bits
 
 
 @Kernel
@@ -44,12 +46,22 @@ def _confirm(task: int, n_tasks: int, indptr: Array, indices: Array, leaders: Ar
     """Equal hashes are no proof: a row that differs from its leader's stands alone."""
     for row in range(*span(task, n_tasks, len(leaders), 1)):
         leader = leaders[row]
-        own, led = (
-            indices[indptr[row] : indptr[row + 1]],
-            indices[indptr[leader] : indptr[leader + 1]],
-        )
-        equal = len(own) == len(led)
-        for place in range(len(own) + 1 if equal and leader != row else 0):
-            equal &= _with_loop(own, row, place) == _with_loop(led, leader, place)
-        if not equal:
+        own, led, length = indptr[row], indptr[leader], indptr[row + 1] - indptr[row]
+        if leader == row or length != indptr[leader + 1] - led:
+            leaders[row] = row
+            continue
+        # The leader comes first. Each row holds the other's node, and between the two places
+        # the entries are out of step by one.
+        low, high = 0, length - 1
+        while low < length and item(indices, own + low) < leader:
+            low += 1
+        while high >= 0 and item(indices, led + high) > row:
+            high -= 1
+        if (
+            low > high
+            or (indices[own + low] != leader or indices[led + high] != row)
+            or _differ(indices, own, led, low)
+            or _differ(indices, own + low + 1, led + low, high - low)
+            or _differ(indices, own + high + 1, led + high + 1, length - high - 1)
+        ):
             leaders[row] = row

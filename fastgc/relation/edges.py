@@ -1,0 +1,183 @@
+"""A relation that stores its edges."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastgc.blocks import map_blocks
+from fastgc.matrices import as_numbers, as_sparse, check_weights, float_type
+from fastgc.relation.base import Relation, is_plain
+from fastgc_kernels.cpu import undirected
+from fastgc_kernels.cpu.equal_rows import equal_rows
+from fastgc_kernels.cpu.undirected import Rows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Edges(Relation):
+    """Symmetric CSR arrays with sorted rows, no repeats and no diagonal."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    weights: np.ndarray | None
+    """None when every weight is 1."""
+    diagonal: np.ndarray
+
+    def __post_init__(self) -> None:
+        self.lock()
+
+    @property
+    def n_edges(self) -> int:
+        return len(self.indices) // 2
+
+    @property
+    def leaders(self) -> np.ndarray:
+        """For each node, the first that has the same neighbours, counting itself among them."""
+        return self.derive("leaders", lambda: equal_rows(self.indptr, self.indices))
+
+    @property
+    def n_neighborhoods(self) -> int:
+        if self.weights is not None:
+            return self.n_nodes
+        return int(np.count_nonzero(self.leaders == np.arange(self.n_nodes)))
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        return self._row_sums(1)
+
+    @cached_property
+    def squared_degrees(self) -> np.ndarray:
+        return self.degrees if self.weights is None else self._row_sums(2)
+
+    def device_bytes(self, float_bytes: int) -> int:
+        return len(self.indices) * (
+            self.indices.itemsize + float_bytes * (self.weights is not None)
+        )
+
+    def inner_weights(self, groups: np.ndarray) -> np.ndarray:
+        groups = groups.astype(np.min_scalar_type(groups.max()))  # More of them fit the cache.
+
+        def inside(rows: slice, entries: slice) -> np.ndarray:
+            own = np.repeat(groups[rows], np.diff(self.indptr[rows.start : rows.stop + 1]))
+            same = own == groups.take(self.indices[entries])
+            return same if self.weights is None else same * self.weights[entries]
+
+        return np.bincount(groups, self._sum_by_row(inside))
+
+    def in_plain_units(self) -> "Edges":
+        if self.weights is None or is_plain(self.weights.max()):
+            return self
+        return replace(self, weights=self.weights / self.weights.max())
+
+    def to_scipy(self) -> sp.csr_array:
+        data = np.ones(len(self.indices), np.float32) if self.weights is None else self.weights
+        return self._matrix(data).copy()
+
+    def pattern(self) -> sp.csr_array:
+        """Where the edges are, as a boolean matrix that shares this relation's indices."""
+        return self._matrix(np.ones(len(self.indices), bool))
+
+    def __repr__(self) -> str:
+        kind = "unweighted" if self.weights is None else "weighted"
+        return f"Edges({self.n_nodes:,} nodes, {self.n_edges:,} {kind} edges)"
+
+    def _matrix(self, data: np.ndarray) -> sp.csr_array:
+        indptr = self.indptr.astype(undirected.index_type(len(self.indices)))
+        return sp.csr_array((data, self.indices, indptr), self.shape)
+
+    def _row_sums(self, power: int) -> np.ndarray:
+        if (weights := self.weights) is None:
+            return np.diff(self.indptr).astype(np.float64)
+        return self._sum_by_row(lambda _, entries: weights[entries].astype(np.float64) ** power)
+
+    def _sum_by_row(self, terms: Any) -> np.ndarray:
+        """Sum what `terms` makes of the slices of rows and entries, a block at a time."""
+        sums = np.zeros(self.n_nodes)
+
+        def add(rows: slice) -> None:
+            bounds = self.indptr[rows.start : rows.stop + 1]
+            linked = np.flatnonzero(np.diff(bounds))
+            values = terms(rows, slice(bounds[0], bounds[-1]))
+            sums[rows][linked] = np.add.reduceat(values, bounds[linked] - bounds[0], dtype=float)
+
+        map_blocks(add, self.n_nodes, len(self.indices))
+        return sums
+
+
+def undirected_edges(adjacency: Any, name: str) -> Edges:
+    matrix = as_sparse(adjacency, name)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(
+            f"{name} must be square, but has shape {matrix.shape}. For a list of edges, use "
+            "Graph.from_edges, and for two kinds of node, fastgc.relation.two_mode."
+        )
+    rows = _as_rows(matrix, _unless_ones(matrix.data, *check_weights(matrix, name)))
+    found = undirected.survey(rows)
+    if not found.is_sorted:
+        rows = undirected.transpose(rows)
+        found = undirected.survey(rows)
+    if found.has_repeats and rows.values is None and matrix.dtype != bool:
+        rows = rows._replace(values=np.ones(len(rows.indices), np.float32))
+    mirror = found.has_repeats or not found.is_symmetric
+    (indptr, indices, weights), diagonal = undirected.symmetrize(rows, mirror)
+    if weights is not None:
+        lowest, highest = weights.min(initial=1), weights.max(initial=1)
+        if np.isinf(highest) or np.isinf(diagonal).any():
+            raise ValueError(f"Repeated entries of {name} add up to inf. Scale them down.")
+        weights = _unless_ones(weights, lowest, highest)
+    return Edges(indptr, indices, weights, diagonal)
+
+
+def edge_matrix(source: Any, target: Any, weights: Any, n_nodes: int | None) -> sp.coo_array:
+    """The matrix of a list of edges. Repeats add up if they have weights, and merge if not."""
+    source, target = as_numbers(source, "source"), as_numbers(target, "target")
+    weights = np.ones(source.shape, bool) if weights is None else as_numbers(weights, "weights")
+    if source.ndim != 1 or not source.shape == target.shape == weights.shape:
+        raise ValueError(
+            "Give one source, one target and at most one weight for each edge. The sources have "
+            f"shape {source.shape}, the targets {target.shape} and the weights {weights.shape}."
+        )
+    if source.size and not (source.dtype.kind in "iu" and target.dtype.kind in "iu"):
+        raise TypeError(f"The ends of edges must be integers, not {source.dtype}, {target.dtype}.")
+    lowest = min(source.min(initial=0), target.min(initial=0))
+    highest = int(max(source.max(), target.max())) if source.size else -1
+    n_nodes = highest + 1 if n_nodes is None else n_nodes
+    if lowest < 0 or highest >= n_nodes:
+        raise ValueError(
+            f"An edge names node {lowest if lowest < 0 else highest}, but the nodes are numbered "
+            f"0 to {n_nodes - 1}. Correct the edge, or give every node a row."
+        )
+    if not 0 <= weights.min(initial=0) <= weights.max(initial=0) < np.inf:
+        edge = (~np.isfinite(weights) | (weights < 0)).argmax()
+        raise ValueError(
+            f"Edge weights must be finite and not negative, but edge {edge} has {weights[edge]}. "
+            "Correct or drop that edge."
+        )
+    return sp.coo_array((weights, (source, target)), shape=(n_nodes, n_nodes))
+
+
+def _unless_ones(values: np.ndarray, lowest: float, highest: float) -> np.ndarray | None:
+    """The values in the narrower float type that holds them, or None if all are 1."""
+    if lowest == highest == 1:
+        return None
+    small_integers = values.dtype.kind != "f" and highest < 2**24
+    return np.require(values, np.float32 if small_integers else float_type(values.dtype), "CA")
+
+
+def _as_rows(matrix: Any, values: np.ndarray | None) -> Rows:
+    """The rows of the matrix or of its transpose, which make the same undirected graph."""
+    if matrix.dtype == bool and values is not None:  # Repeats of True must not add up.
+        entries = matrix.tocoo()
+        kept = tuple(each[entries.data] for each in entries.coords)
+        return _as_rows(sp.coo_array((np.ones(len(kept[0]), bool), kept), matrix.shape), None)
+    if matrix.format != "coo":
+        indices = np.require(matrix.indices, requirements="CA")
+        return Rows(np.require(matrix.indptr, np.int64, "CA"), indices, values)
+    source, target = (np.require(each, requirements="CA") for each in matrix.coords)
+    size = matrix.shape[0]
+    if (source[1:] < source[:-1]).any():
+        return undirected.group(source, target, values, size)
+    indptr = np.searchsorted(source, np.arange(size + 1, dtype=source.dtype))
+    return Rows(indptr.astype(np.int64, copy=False), target, values)
