@@ -1,5 +1,6 @@
 """Where the work runs: the choice of device and kernels, and the buffers that go with them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -24,6 +25,7 @@ from fastgc_kernels.cpu.threads import thread_count, torch_threads
 __all__ = ["Backend", "Choice", "choose_backend", "choose_device", "thread_count"]
 
 _LINE_BYTES = 64
+_HUGE_BYTES = 4 << 20
 _SIZE_TO_THREAD = 100_000
 _BACKENDS = ("auto", "cpu", "triton")
 _TAKE_PRECISION = ("cross_moments", "cross_moments_backward", "gram", "matmul", "pair_sweep")
@@ -141,7 +143,13 @@ class Backend:
 
     def empty(self, *shape: int) -> Tensor:
         """A contiguous tensor, fit to hand to the caller."""
-        return torch.empty(shape, dtype=self.dtype, device=self.device)
+        size = math.prod(shape) * self.dtype.itemsize
+        if size < _HUGE_BYTES or self.device.type != "cpu":
+            return torch.empty(shape, dtype=self.dtype, device=self.device)
+        # NumPy asks for huge pages, which are quicker to touch first and to read at random.
+        raw = np.empty(size + _LINE_BYTES, np.uint8)
+        lines = raw[-raw.ctypes.data % _LINE_BYTES :][:size]
+        return torch.from_numpy(lines.view(f"f{self.dtype.itemsize}").reshape(shape))
 
     def aligned(self, rows: int, columns: int) -> Tensor:
         """A matrix whose rows straddle as few cache lines as they can."""

@@ -103,7 +103,7 @@ def _cross_moments(
         _shift_block(zero, z1[row : row + rows], shifts, block1, sums)
         _shift_block(zero, z2[row : row + rows], shifts[:, left:], block2, sums[:, left:])
         a, b = block1[:rows, :left].T, block2[:rows, :right]
-        multiply_block(zero, a, b, product, 1.0, product, 1.0, left, panel, tile)
+        multiply_block(zero, a, b, product, 1.0, product, 1.0, left, panel, tile, tile[:0])
 
 
 @Kernel
@@ -134,4 +134,4 @@ def _backward(
                 store(value + load(zero, out, row, column, count), out, row, column, count)
         _shift_block(zero, other[start:stop], other_mean, block, block[:0])
         centred, rows = block[: stop - start, : other.shape[1]], out[start:stop]
-        multiply_block(zero, centred, mix, rows, 1.0, rows, 1.0, stop - start, panel, tile)
+        multiply_block(zero, centred, mix, rows, 1.0, rows, 1.0, stop - start, panel, tile, tile[:0])

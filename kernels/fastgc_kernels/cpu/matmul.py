@@ -7,20 +7,22 @@ give the same bits at any thread count.
 from torch import Tensor
 
 from fastgc_kernels.cpu.jit import Array, Kernel, optional, span
-from fastgc_kernels.cpu.simd import load, store, widen, width, zeros
+from fastgc_kernels.cpu.simd import load, register_lanes, store, widen, width, zeros
 from fastgc_kernels.cpu.threads import count_tasks
 from fastgc_kernels.cpu.tiles import (
     FLOPS_PER_NS,
+    SLOT,
     STRIP,
     multiply_block,
     panel_lanes,
     panel_scratch,
 )
 
-# A block of this many rows stays in the second-level cache while the panels pass over it.
+# Long runs of the tile matter more than a panel that stays in the first-level cache.
+_DEPTH, _PANEL_BYTES = 2048, 256 << 10
 _BLOCK_ROWS = 64 * STRIP
-# With a result this small there are too few rows to share out, so the inner dimension is cut.
-_SMALL_RESULT = 128 * 128
+_TASK_ROWS = 20 * STRIP
+"""Each task packs the whole of `b`, which fewer rows would not repay."""
 
 
 def matmul(
@@ -45,18 +47,26 @@ def _product(
     a: Tensor, b: Tensor, out: Tensor, alpha: float, addend: Tensor | None, beta: float, upper: bool
 ) -> None:
     (rows, inner), columns = a.shape, b.shape[1]
-    lanes = panel_lanes(out, columns)
-    duration = rows * inner * max(columns, lanes) * out.element_size() / (2 * FLOPS_PER_NS)
-    scratch = lanes, panel_scratch(out, lanes), panel_scratch(out, lanes, STRIP)
+    lanes, itemsize = panel_lanes(out, columns), out.dtype.itemsize
+    if lanes < columns <= register_lanes(out, 3):
+        lanes = register_lanes(out, 4)
+    packed = a.stride(1) != 1 and a.stride(0) == 1
+    depth = max(1, min(inner, _DEPTH // (1 + packed), _PANEL_BYTES // (lanes * itemsize)))
+    slots = panel_scratch(out, SLOT, packed * depth * -(-min(rows, _BLOCK_ROWS) // 4))
+    scratch = lanes, panel_scratch(out, lanes, depth), panel_scratch(out, lanes, STRIP), slots
     terms = float(alpha), optional(addend, out, 2), float(beta)
-    if rows * columns > _SMALL_RESULT or inner <= 4 * max(rows, _BLOCK_ROWS):
-        n_tasks = count_tasks(duration, -(-rows // (10 * STRIP)))
-        _by_rows(n_tasks, a, b, out, *terms, upper, 1, *scratch)
+
+    duration = rows * inner * max(columns, lanes) * itemsize / (2 * FLOPS_PER_NS)
+    n_blocks = count_tasks(duration, 1 << (rows // _TASK_ROWS).bit_length() >> 1)
+    # With too few rows to share out, the inner dimension is cut too.
+    n_parts = count_tasks(duration, inner // max(512, 8 * rows))
+    n_parts = 1 << max(n_parts // n_blocks, min(n_parts, 2)).bit_length() >> 1
+    if n_parts == 1:
+        _by_rows(n_blocks, a, b, out, *terms, upper, 1, *scratch)
     else:
-        n_parts = count_tasks(duration, inner // _BLOCK_ROWS)
-        parts = out.new_zeros(n_parts * rows, columns)
-        _by_rows(n_parts, a, b, parts, 1.0, optional(None, out, 2), 0.0, upper, n_parts, *scratch)
-        _add_parts(1, parts, out, *terms, lanes)
+        parts, plain = out.new_zeros(n_parts * rows, columns), (1.0, optional(None, out, 2), 0.0)
+        _by_rows(n_blocks * n_parts, a, b, parts, *plain, upper, n_parts, *scratch)
+        _add_parts(1, parts, out, *terms, register_lanes(out))
 
 
 @Kernel
@@ -74,11 +84,12 @@ def _by_rows(
     lanes: int,
     panel: Array,
     tile: Array,
+    slots: Array,
 ) -> None:
     """`out` stacks `n_parts` results, each over its own share of the inner dimension."""
     zero, part = zeros(out, lanes), task % n_parts
     first, last = span(part, n_parts, a.shape[1], 1)
-    start, stop = span(task // n_parts, n_tasks // n_parts, a.shape[0], STRIP)
+    start, stop = span(task // n_parts, n_tasks // n_parts, a.shape[0], 2 * STRIP)
     for row in range(start, stop, _BLOCK_ROWS):
         end, stacked = min(row + _BLOCK_ROWS, stop), part * a.shape[0]
         multiply_block(
@@ -92,6 +103,7 @@ def _by_rows(
             -row if upper else a.shape[0],
             panel,
             tile,
+            slots,
         )
 
 

@@ -2,7 +2,8 @@
 
 A `Vector` may be wider than one register: LLVM splits it to suit the processor. Arithmetic works
 between vectors and with scalars, and `a * b + c` becomes one fused instruction. Loads and stores
-run along a row of a matrix, whose columns must be adjacent in memory.
+run along a row of a matrix, whose columns must be adjacent in memory. The number of lanes must be
+a power of two, or LLVM carries the vector round a loop as scalars.
 """
 
 import operator
@@ -32,7 +33,7 @@ Lanes = Any
 
 def register_lanes(like: Tensor, registers: int = 1) -> Constant:
     """How many of a tensor's values fill this many registers."""
-    return Constant(registers * REGISTER_BYTES // like.element_size())
+    return Constant(registers * REGISTER_BYTES // like.dtype.itemsize)
 
 
 class Vector(types.Type):
@@ -147,6 +148,13 @@ def zeros(_: Any, like: Any, count: Any) -> Any:
         return None
     vector = Vector(like.dtype, count.literal_value)
     return emits(vector, like, count)(lambda e: e.context.get_value_type(vector)(None))
+
+
+@primitive
+def halve(_: Any, vector: Any) -> Any:
+    """Half as many zeros."""
+    half = Vector(vector.dtype, vector.count // 2)
+    return emits(half, vector)(lambda e: e.context.get_value_type(half)(None))
 
 
 @primitive

@@ -20,7 +20,7 @@ from fastgc_kernels.cpu.simd import (
 from fastgc_kernels.cpu.threads import count_tasks
 
 # Each width is compiled apart, so there are few.
-_HALF_PANEL_BYTES = (4, 8, 16, 32, *(REGISTER_BYTES * count for count in (1, 2, 3, 4)))
+_HALF_PANEL_BYTES = (4, 8, 16, 32, *(REGISTER_BYTES * count for count in (1, 2, 4)))
 _ROW_COST = 4
 """What starting and storing a row costs, in entries."""
 _NARROW_BYTES = 32

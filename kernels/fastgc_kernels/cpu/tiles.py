@@ -10,14 +10,20 @@ from fastgc_kernels.cpu.simd import (
     REGISTER_BYTES,
     Lanes,
     entry,
+    halve,
     load,
     prefetch,
     register_lanes,
     store,
+    vector_bytes,
     width,
+    zeros,
 )
 
 STRIP = 6
+SLOT = 8
+"""The room that one column of a strip takes once it is packed."""
+_SHORT_STRIP = 4
 # Six rows of sums, one of the panel and a factor fill 29 of 32 registers, or 15 of 16.
 _PANEL_REGISTERS = 4 if REGISTER_BYTES == 64 else 2
 _PANEL_BYTES = 32 * 1024
@@ -68,6 +74,36 @@ def multiply_strip(
 
 
 @inline
+def _multiply_short_strip(zero: Lanes, a: Array, depth: int, panel: Array, tile: Array) -> None:
+    """Four rows times three quarters of a double panel, which fills the registers as well."""
+    head, tail, last = halve(zero), halve(halve(zero)), a.shape[0] - 1
+    row1, row2, row3 = min(1, last), min(2, last), min(3, last)
+    head0 = head1 = head2 = head3 = head
+    tail0 = tail1 = tail2 = tail3 = tail
+    for step in range(depth):
+        left = load(head, panel, step, 0, width(head))
+        right = load(tail, panel, step, width(head), width(tail))
+        head0, tail0 = head0 + entry(a, 0, step) * left, tail0 + entry(a, 0, step) * right
+        head1, tail1 = head1 + entry(a, row1, step) * left, tail1 + entry(a, row1, step) * right
+        head2, tail2 = head2 + entry(a, row2, step) * left, tail2 + entry(a, row2, step) * right
+        head3, tail3 = head3 + entry(a, row3, step) * left, tail3 + entry(a, row3, step) * right
+    for row, sums in enumerate(((head0, tail0), (head1, tail1), (head2, tail2), (head3, tail3))):
+        store(sums[0], tile, row, 0, width(head))
+        store(sums[1], tile, row, width(head), width(tail))
+
+
+@inline
+def _pack_strips(columns: Array, strip: int, slots: Array) -> None:
+    """Lay out each strip of a transposed block so that the tile reads it in order."""
+    slot, (depth, rows) = zeros(slots, SLOT), columns.shape
+    for first in range(0, depth, 8):  # A few streams on each side suit the prefetcher.
+        for row in range(0, rows, strip):
+            start = row // strip * depth
+            for step in range(first, min(first + 8, depth)):
+                store(load(slot, columns, step, row, rows - row), slots, start + step, 0, SLOT)
+
+
+@inline
 def rows_to_lanes(zero: Lanes, x: Array, start: int, count: int, panel: Array) -> None:
     """Transpose `count` rows of `x` into a panel, so that each has a lane. Spare lanes get 0."""
     if count < width(zero):
@@ -101,15 +137,20 @@ def multiply_block(
     diagonal: int,
     panel: Array,
     tile: Array,
+    slots: Array,
 ) -> None:
     """out = alpha·a @ b + beta·addend, for `a` and `b` of any strides. An empty addend is 0.
 
-    Entries more than `diagonal` places below the main diagonal may be left unwritten.
+    Entries more than `diagonal` places below the main diagonal may be left unwritten. If `slots`
+    has rows, `a` is transposed, and is packed there. A double panel takes ¾ of its width at most.
     """
     lanes, inner = width(zero), b.shape[0]
     adjacent = b.strides[1] == b.itemsize
+    strip = _SHORT_STRIP if vector_bytes(zero) > _PANEL_REGISTERS * REGISTER_BYTES else STRIP
     for first in range(0, max(inner, 1), panel.shape[0]):
         depth = min(panel.shape[0], inner - first)
+        if slots.shape[0]:
+            _pack_strips(a.T[first : first + depth], strip, slots)
         for column in range(0, b.shape[1], lanes):
             count = min(lanes, b.shape[1] - column)
             rows = min(a.shape[0], column + count + diagonal)
@@ -117,14 +158,19 @@ def multiply_block(
                 continue
             if adjacent:
                 for step in range(depth):
+                    prefetch(zero, b, first + step + 16, column)
                     store(load(zero, b, first + step, column, count), panel, step, 0, lanes)
             else:
                 rows_to_lanes(zero, b[first : first + depth].T, column, count, panel)
-            for row in range(0, rows, STRIP):
-                for offset in range(STRIP):
+            for row in range(0, rows, strip):
+                for offset in range(strip):
                     prefetch(zero, out, row + offset, column)
-                multiply_strip(zero, a, row, first, depth, panel, tile, 0)
-                for offset in range(min(STRIP, rows - row)):
+                source = slots[row // strip * depth :].T if slots.shape[0] else a[row:, first:]
+                if strip == STRIP:
+                    multiply_strip(zero, source, 0, 0, depth, panel, tile, 0)
+                else:
+                    _multiply_short_strip(zero, source, depth, panel, tile)
+                for offset in range(min(strip, rows - row)):
                     value = alpha * load(zero, tile, offset, 0, lanes)
                     if first:
                         value += load(zero, out, row + offset, column, count)
