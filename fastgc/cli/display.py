@@ -4,7 +4,10 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from typing import Any
+
+from fastgc.text import printable
 
 _UNLIMITED_WIDTH = 10_000
 
@@ -19,7 +22,7 @@ def print_rows(rows: Iterable[tuple[str, str]], to_stderr: bool = False) -> None
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
     for heading, value in rows:
-        table.add_row(Text(heading), Text(_printable(value)))
+        table.add_row(Text(heading), Text(printable(value)))
     console = Console(stderr=to_stderr)
     if not console.is_terminal:
         console.width = _UNLIMITED_WIDTH  # One line a row, for grep.
@@ -37,6 +40,16 @@ def spinner(message: str, quiet: bool = False) -> AbstractContextManager[Any]:
     from rich.console import Console
 
     return Console(stderr=True).status(message)
+
+
+def compile_notice(quiet: bool = False) -> AbstractContextManager[Any]:
+    """Explain the wait, once, if a kernel is not in the cache."""
+    if quiet:
+        return nullcontext()
+    from fastgc.profiling.compilation import watch_compilers
+
+    notice = "Compiling kernels for the first run. They are cached, so later runs start sooner."
+    return watch_compilers(compiling=cache(lambda: print(notice, file=sys.stderr, flush=True)))
 
 
 @contextmanager
@@ -57,8 +70,3 @@ def collect_notes() -> Iterator[list[str]]:
     finally:
         logger.removeHandler(collector)
         logger.setLevel(level)
-
-
-def _printable(text: str) -> str:
-    """Names come from files, and their control characters must not reach a terminal."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

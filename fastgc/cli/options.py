@@ -19,6 +19,25 @@ def option_group(*options: Callable[[Command], Command]) -> Callable[[Command], 
     return add_options
 
 
+def file_option(*flags: str, help: str) -> Callable[[Command], Command]:
+    """A file to write."""
+    path = click.Path(path_type=Path, readable=False)
+    return click.option(*flags, type=path, metavar="FILE", help=help)
+
+
+def _parse_count(text: str) -> int | None:
+    return None if text.lower() == "auto" else click.IntRange(min=1)(text)
+
+
+count_option = click.option(
+    "-k",
+    "--clusters",
+    "n_clusters",
+    type=_parse_count,
+    metavar="N",
+    help="The number of clusters, or 'auto' to choose it.  [default: auto]",
+)
+
 device_option = click.option(
     "--device",
     type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False),
@@ -29,13 +48,6 @@ device_option = click.option(
 
 # One for each field of `Job` but the number of clusters, whose default differs by command.
 job_options = option_group(
-    click.option(
-        "-o",
-        "--output",
-        type=click.Path(path_type=Path, readable=False),
-        metavar="FILE",
-        help="Write node,cluster as CSV to FILE, or to standard output with '-'.",
-    ),
     click.option(
         "--method",
         type=click.Choice(list(ESTIMATORS), case_sensitive=False),

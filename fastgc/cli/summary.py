@@ -15,6 +15,20 @@ _MARKERS = 4
 _DOUBTFUL = 0.6
 
 
+def describe_fit(graph: "Graph", model: Any) -> Iterator[tuple[str, str]]:
+    yield from describe_graph(graph, model.relations_)
+    yield describe_method(model)
+    yield from describe_clusters(graph, model.relations_, model.labels_)
+    if isinstance(model, fastgc.FastGC):
+        yield from describe_findings(graph, model)
+
+
+def describe_method(model: Any) -> tuple[str, str]:
+    variant = f", variant {model.variant_}" if hasattr(model, "variant_") else ""
+    seed = f", seed {model.random_state}" if isinstance(model.random_state, int) else ""
+    return "Method", f"{type(model).__name__.lower()}{variant}{seed}"
+
+
 def describe_graph(graph: "Graph", used: Sequence[str]) -> Iterator[tuple[str, str]]:
     def with_sizes(names: Sequence[str]) -> str:
         return ", ".join(f"{name} ({graph.relations[name].edge_count} edges)" for name in names)

@@ -128,9 +128,9 @@ class Profile:
     def export_roofline(self, path: str | os.PathLike[str]) -> None:
         """Draw the kernels under the machine's ceilings, in the format that the ending names."""
         from fastgc.plots import save
-        from fastgc.plots.roofline import roofline
+        from fastgc.profiling.roofline import draw_roofline
 
-        save(roofline(self), path)
+        save(draw_roofline(self), path)
 
     def _row(self, spans: list[Span], whole: float) -> Row:
         call, seconds = spans[0].call, sum(span.seconds for span in spans)

@@ -29,6 +29,11 @@ def row(text, heading):
     return re.search(rf"^{re.escape(heading)} +(.*)$", text, re.MULTILINE)[1]
 
 
+def without_notice(stderr):
+    """It is there only while the cache of kernels is cold."""
+    return re.sub(r"\ACompiling kernels .*\n", "", stderr)
+
+
 def write_two_relations():
     rows = [f"{a},{b},[bold]x" for a, b in PAIRS[::2]] + [f"{a},{b},y" for a, b in PAIRS[1::2]]
     Path("edges.csv").write_text("\n".join(["source,target,relation", *rows]))
@@ -42,11 +47,11 @@ def test_cluster_writes_the_nodes_in_order_and_sums_up(run):
     assert "".join(clusters) in ("01" * 8, "10" * 8)
     assert row(result.stdout, "Graph") == "16 nodes, 3 features"
     assert row(result.stdout, "Relations") == "edges (57 edges)"
-    assert row(result.stdout, "Method") == "scgc, variant stable, seed 0"
+    assert row(result.stdout, "Method") == "scgc, variant stable (epochs=3), seed 0"
     assert row(result.stdout, "Cluster sizes") == "8  8"
     assert row(result.stdout, "Structure") == "modularity 0.482  conductance 0.018"
     assert row(result.stdout, "Scores (%)") == "ACC 100.0  NMI 100.0  ARI 100.0  F1 100.0"
-    assert (result.exit_code, result.stderr) == (0, "")
+    assert (result.exit_code, without_notice(result.stderr)) == (0, "")
 
 
 def test_no_file_is_written_unless_asked_for(run):
@@ -65,7 +70,7 @@ def test_a_dash_sends_the_csv_to_stdout_and_the_summary_to_stderr(run):
 def test_several_relations_default_to_btgf_and_names_are_not_markup(run):
     write_two_relations()
     result = run(*CLUSTER, "--variant", "printed", "--seed", "4")
-    assert row(result.stdout, "Method") == "btgf, variant printed, seed 4"
+    assert row(result.stdout, "Method") == "btgf, variant printed (epochs=3), seed 4"
     assert row(result.stdout, "Relations") == "[bold]x (29 edges), y (28 edges)"
 
 
@@ -103,7 +108,8 @@ def test_relations_are_chosen(run):
 
 def test_a_preset_gives_the_number_of_clusters(run):
     result = run("cluster", "edges.csv", "--features", "nodes.csv", "--preset=bat", "--epochs=2")
-    assert row(result.stdout, "Method") == "scgc, variant released, preset bat, seed 0"
+    assert row(result.stdout, "Method").startswith("scgc, variant released (epochs=2")
+    assert row(result.stdout, "Preset") == "bat"
     assert len(row(result.stdout, "Cluster sizes").split()) == 4
 
 
