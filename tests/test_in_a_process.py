@@ -14,6 +14,7 @@ CLASSES = planted_classes([300, 300])
 
 
 def test_a_fit_that_threads_torch_runs_again_after_a_fork():
+    torch.set_num_threads(torch.get_num_threads())  # From then on, MKL keeps a count of its own.
     graph = fastgc.Graph(planted_edges(CLASSES), planted_features(CLASSES, 400))
     model = fastgc.BTGF(2, variant="released", epochs=1, device="cpu").fit(graph)
     child = multiprocessing.get_context("fork").Process(target=model.fit, args=[graph], daemon=True)

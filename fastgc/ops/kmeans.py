@@ -15,6 +15,8 @@ from fastgc.ops._boundary import operation
 from fastgc.ops._rows import center
 from fastgc_kernels.arguments import Csr
 
+_SAMPLE_PER_CLUSTER = 128
+
 
 class KMeansResult(NamedTuple):
     labels: Tensor
@@ -38,7 +40,8 @@ def kmeans(
 
     A run ends when the centres' squared moves add up to at most `tol` times the columns' mean
     variance. Each row gets its nearest centre, and no cluster is empty unless there are too few
-    distinct rows. The centres and the inertia are differentiable, with the labels held fixed.
+    distinct rows. With over 32,768 rows and 256 for each cluster, the runs compete on a sample, and
+    only the best is finished on all rows. The centres and the inertia are differentiable, with the labels held fixed.
     """
     chosen = backend_for(backend, x=x, **({} if init is None else {"init": init}))
     k = check_n_clusters(n_clusters, len(x))
@@ -52,10 +55,9 @@ def kmeans(
         unit = _safe_unit(chosen, adjacent(x))
         solver = KMeans(chosen, adjacent(x) if unit == 1 else adjacent(x) / unit)
         if init is None:
-            starts = solver.seed(draw_fractions(chosen, *drawing))
+            labels, centers, _ = solver.solve(draw_fractions(chosen, *drawing), *limits)
         else:
-            starts = init.detach()[None] / unit
-        labels, centers, _ = solver.refine(starts, *limits)
+            labels, centers, _ = solver.refine(init.detach()[None] / unit, *limits)
     centers *= unit
     one_hot = Csr(torch.arange(len(x) + 1, device=x.device), labels.int(), None, k)
 
@@ -91,62 +93,79 @@ def _safe_unit(backend: Backend, x: Tensor) -> float:
 
 
 class KMeans:
-    """One matrix, prepared for any number of runs. Only `refine` waits for the device."""
+    """One matrix, prepared for any number of runs. `seed` and `advance` never wait for a GPU."""
 
-    def __init__(self, backend: Backend, x: Tensor) -> None:
-        self._backend, self._x = backend, x
+    def __init__(self, backend: Backend, x: Tensor, least_sample: int = 1 << 14) -> None:
+        self._backend, self._x, self._least_sample = backend, x, least_sample
+        self._ones = backend.empty(1, len(x)).fill_(1)
         # Distances are expanded into products, which would cancel far from the origin.
         centered = backend.aligned(*x.shape)
         self._mean = center(backend, x, centered)
         self._points = backend.kernels.kmeans_pack(centered)
 
+    def solve(self, fractions: Tensor, max_iter: int = 300, tol: float = 1e-4) -> KMeansResult:
+        """The best of one run for each row of `fractions`.
+
+        With many points for each cluster, the runs compete on a sample, and the best is finished
+        on all points.
+        """
+        size = max(self._least_sample, _SAMPLE_PER_CLUSTER * fractions.shape[1])
+        if len(self._x) <= 2 * size:
+            return self.refine(self.seed(fractions), max_iter, tol)
+        # The farthest points go in too, since a few of them can be worth a cluster.
+        rows = self._points.squared_norms[0].topk(size // 32, sorted=False).indices
+        golden = torch.arange(size, dtype=torch.float64, device=rows.device) * (math.sqrt(5) - 1) / 2
+        spread = ((golden + fractions[0, 0, -1]).frac() * len(self._x)).long()
+        sample = KMeans(self._backend, self._x[torch.cat([spread, rows]).unique()])
+        found = sample._finish(sample.seed(fractions), max_iter, tol)
+        starts = torch.stack([each.centers for each in found])
+        if len(starts) > 1:
+            starts = self.refine(starts, 0).centers[None]
+        return self.refine(starts, max_iter, tol)
+
     def seed(self, fractions: Tensor) -> Tensor:
-        """Starting centres (runs × k × d): each is the best of a few drawn by squared distance."""
-        kernels, points, size = self._backend.kernels, self._points, len(self._x)
-        chosen = [(fractions[:, 0, :1] * size).long()]
-        closest = self._backend.aligned(len(fractions), size).fill_(math.inf)
-        for step in range(1, fractions.shape[1]):
-            kernels.kmeans_try(points, points.rows[chosen[-1]], closest, True)
-            candidates = kernels.kmeans_draw(closest, fractions[:, step].contiguous())
-            inertias = kernels.kmeans_try(points, points.rows[candidates], closest, False)
-            chosen.append(candidates.gather(1, inertias.argmin(1, keepdim=True)))
-        return self._x[torch.cat(chosen, 1)]
+        """Starting centres (runs × k × d), by greedy k-means++."""
+        return self._x[self._backend.kernels.kmeans_seed(self._points, fractions)]
 
     def advance(self, starts: Tensor, steps: int) -> Tensor:
-        """The centres after a fixed number of Lloyd's steps. An empty cluster keeps its centre."""
-        centers, state = self._begin(starts)
-        for _ in range(steps):
-            moved = self._step(centers, *state)
-            if centers.is_cpu and moved.equal(
-                centers
-            ):  # Free to ask here, and nothing would change.
+        """One run's centres after a fixed number of steps. An empty cluster keeps its centre."""
+        (centers, state), remaining = self._begin(starts), np.array([steps])
+        while remaining[0]:
+            remaining -= 1
+            moved = self._step(centers, *state, remaining, 0.0)
+            # On a CPU it is free to ask, and nothing would change any more.
+            if centers.is_cpu and moved.equal(centers):
                 break
             centers = moved.where(state[1][..., -1:] > 0, centers)
         return centers + self._mean
 
     def refine(self, starts: Tensor, max_iter: int = 300, tol: float = 1e-4) -> KMeansResult:
         """Run Lloyd's algorithm from each set of centres, and return the best result."""
+        best = min(self._finish(starts, max_iter, tol), key=lambda run: float(run.inertia))
+        return best._replace(labels=best.labels.long())
+
+    def _finish(self, starts: Tensor, max_iter: int, tol: float) -> list[KMeansResult]:
+        """Every run's result, with its labels as floats."""
         kernels, finished = self._backend.kernels, []
         centers, (labels, sums, distances) = self._begin(starts)
-        variance = float(kernels.column_sums(self._points.squared_norms.T)) / self._x.numel()
-        for remaining in range(max_iter, -1, -1):
-            moved, going = self._step(centers, labels, sums, distances), []
+        tolerance = tol * float(kernels.inner(self._points.squared_norms, self._ones)) / self._x.numel()
+        remaining = np.full(len(centers), min(max_iter, 2**62))
+        while True:
+            moved, going = self._step(centers, labels, sums, distances, remaining, tolerance), []
             for run, move in enumerate((moved - centers).square_().sum((1, 2)).tolist()):
                 if not math.isfinite(move):  # An empty cluster has no mean.
                     move = self._refill(moved[run], centers[run], sums[run], distances[run])
-                if remaining and move > tol * variance:
+                if remaining[run] and move > tolerance:
                     going.append(run)
                 else:
-                    inertia = kernels.column_sums(distances[run, :, None])[0]
-                    finished.append(KMeansResult(labels[run].long(), centers[run], inertia))
+                    inertia = kernels.inner(distances[run, None], self._ones)
+                    finished.append(KMeansResult(labels[run], centers[run] + self._mean, inertia))
             if not going:
-                break
-            centers = moved
+                return finished
+            centers, remaining = moved, remaining[going] - 1
             if len(going) < len(moved):
                 centers, labels, sums = moved[going], labels[going], sums[going]
                 distances = distances[: len(going)]
-        best = min(finished, key=lambda result: float(result.inertia))
-        return best._replace(centers=best.centers + self._mean)
 
     def _begin(self, starts: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
         """The centres, and the labels, sums and distances of points in no cluster yet."""
@@ -155,8 +174,8 @@ class KMeans:
         state = backend.empty(runs, size).fill_(-1), sums, backend.empty(runs, size)
         return (starts - self._mean).contiguous(), state
 
-    def _step(self, centers: Tensor, labels: Tensor, sums: Tensor, distances: Tensor) -> Tensor:
-        self._backend.kernels.kmeans_assign(self._points, centers, labels, sums, distances)
+    def _step(self, centers: Tensor, labels: Tensor, sums: Tensor, *rest: Any) -> Tensor:
+        self._backend.kernels.kmeans_assign(self._points, centers, labels, sums, *rest)
         return (sums[..., :-1] / sums[..., -1:]).to(centers.dtype)
 
     def _refill(self, moved: Tensor, centers: Tensor, sums: Tensor, distances: Tensor) -> float:

@@ -42,6 +42,7 @@ def _sweep(_function: Any, own: Tensor, other: Tensor, _sums: Any, pull: Any, *_
 
 
 def _distances(points: Points, centers: Tensor, *_: Any) -> int:
+    """Of the last step. Those that a CPU takes by itself before it are not counted."""
     return 2 * len(points.rows) * centers.numel()
 
 
@@ -59,9 +60,8 @@ COSTS = {
     "gram": _Cost(lambda x, *_: x.numel() * (x.shape[1] + 1), (1,)),
     "inner": _Cost(_each(2)),
     "kmeans_assign": _Cost(_distances, (4,), updated=(2, 3)),
-    "kmeans_draw": _Cost(_each(1)),
     "kmeans_pack": _Cost(_each(2)),
-    "kmeans_try": _Cost(_distances),
+    "kmeans_seed": _Cost(lambda points, fractions: 2 * points.rows.numel() * fractions.numel()),
     "matmul": _Cost(lambda a, b, *_: 2 * a.numel() * b.shape[1], (2,)),
     "normalize_rows": _Cost(_each(3), (1, 2)),
     "normalize_rows_backward": _Cost(_each(5), (3,)),

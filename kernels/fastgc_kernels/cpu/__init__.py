@@ -3,7 +3,7 @@
 from fastgc_kernels.cpu.adam import adam
 from fastgc_kernels.cpu.cosine_error import cosine_error
 from fastgc_kernels.cpu.cross_correlation import cross_moments, cross_moments_backward
-from fastgc_kernels.cpu.kmeans import kmeans_assign, kmeans_draw, kmeans_pack, kmeans_try
+from fastgc_kernels.cpu.kmeans import kmeans_assign, kmeans_pack, kmeans_seed
 from fastgc_kernels.cpu.matmul import gram, matmul
 from fastgc_kernels.cpu.pair_sweep import pair_sweep
 from fastgc_kernels.cpu.rows import (
@@ -28,9 +28,8 @@ __all__ = [
     "gram",
     "inner",
     "kmeans_assign",
-    "kmeans_draw",
     "kmeans_pack",
-    "kmeans_try",
+    "kmeans_seed",
     "matmul",
     "normalize_rows",
     "normalize_rows_backward",

@@ -1,7 +1,7 @@
-"""The steps of k-means++ and of Lloyd's algorithm, for several runs at once.
+"""k-means++ and Lloyd's algorithm, for several runs at once.
 
-Points are stored transposed, one to a lane, so a pass wastes no lanes on a small k and all the
-runs share each read of the data.
+Points are stored transposed, one to a lane, so a pass wastes no lanes on a small k. Where they fit
+the cache, a task takes a whole run from start to end. Otherwise all runs share each read of them.
 """
 
 import math
@@ -15,6 +15,7 @@ from fastgc_kernels.cpu.jit import Array, Kernel, Scratch, inline, numpy_type, s
 from fastgc_kernels.cpu.simd import (
     Lanes,
     entry,
+    halve,
     if_less,
     keep,
     load,
@@ -34,6 +35,9 @@ from fastgc_kernels.cpu.tiles import (
     rows_to_lanes,
 )
 
+_CACHED_BYTES = 4 << 20
+_SHORT_PASS_NS = 100_000
+
 
 def kmeans_pack(x: Tensor) -> Points:
     """Lay out the rows of `x`, which should be centred, for the other steps."""
@@ -44,55 +48,65 @@ def kmeans_pack(x: Tensor) -> Points:
     return points
 
 
-def kmeans_draw(closest: Tensor, fractions: Tensor) -> Tensor:
-    """For each run, the points at these fractions of the running sum of its row of `closest`."""
-    drawn = closest.new_empty(fractions.shape, dtype=torch.int64)
-    n_tasks = count_tasks(closest.numel() / 4, closest.shape[0])
-    lanes = panel_lanes(closest)
-    running = Scratch(1, -(-closest.shape[1] // lanes), np.dtype(np.float64))
-    _draw(n_tasks, closest, fractions, drawn, lanes, running)
-    return drawn
+def kmeans_seed(points: Points, fractions: Tensor) -> Tensor:
+    """The points that start each run: each is the best of a few drawn by squared distance.
 
-
-def kmeans_try(points: Points, candidates: Tensor, closest: Tensor, commit: bool) -> Tensor:
-    """The inertia that each run would have with each of its candidates (runs × tries × d) added.
-
-    `closest` holds each run's squared distances to its nearest centre. `commit` lowers them.
+    `fractions` (runs × k × tries, float64) says where in the running sum each draw falls.
     """
-    centers = candidates.flatten(0, 1)
-    parts = np.zeros((_count_tasks(points, centers), len(centers)))
-    _try(len(parts), *points[1:], closest, commit, parts, *_products(centers))
-    return torch.from_numpy(parts.sum(0).reshape(candidates.shape[:2]))
+    (runs, k, tries), (size, columns), x = fractions.shape, points.rows.shape, points.rows
+    chosen, lanes = x.new_empty((runs, k), dtype=torch.int64), panel_lanes(x)
+    n_panels, double = -(-size // lanes), np.dtype(np.float64)
+    _seed(
+        count_tasks(runs * k * _pass_ns(x, tries), runs),
+        *points,
+        fractions.flatten(0, 1),
+        chosen,
+        lanes,
+        Scratch(2 * tries, n_panels * lanes, numpy_type(x)),
+        Scratch(2 * tries, n_panels + 1, double),
+        Scratch(1, tries, np.dtype(np.int64)),
+        Scratch(tries, columns, numpy_type(x)),
+        panel_scratch(x, lanes, STRIP),
+    )
+    return chosen
 
 
 def kmeans_assign(
-    points: Points, centers: Tensor, labels: Tensor, sums: Tensor, distances: Tensor
+    points: Points,
+    centers: Tensor,
+    labels: Tensor,
+    sums: Tensor,
+    distances: Tensor,
+    steps: np.ndarray,
+    tolerance: float,
 ) -> None:
-    """Give each point the nearest of each run's centres (runs × k × d).
+    """Give each point the nearest of each run's centres (runs × k × d, contiguous).
 
     `sums` (runs × k × (d + 1), float64) holds each cluster's sum of points, then its size. Only
     the points whose label changes update it; a label of −1 is in no cluster yet. `labels` has
     the type of the points, and `distances` gets the squared distances to the nearest centres.
+
+    A backend may first take some of a run's `steps` by itself, changing the centres and counting
+    down, while no cluster is empty and the squared moves add up to more than `tolerance`.
     """
-    flat = centers.flatten(0, 1)
-    # Each task has its own copy of the sums, which must stay small beside the points.
-    n_tasks = min(_count_tasks(points, flat), max(2, len(points.rows) // (64 * centers.shape[1])))
-    changes = np.zeros((n_tasks, *sums.shape))
-    outputs = labels, changes.reshape(-1, sums.shape[2]), distances
-    _assign(n_tasks, *points, *outputs, *_products(flat))
-    sums.numpy()[:] += changes.sum(0)
+    x, (runs, k, columns), lanes = points.rows, centers.shape, panel_lanes(centers)
+    duration = _pass_ns(x, runs * k)
+    whole_runs = x.nbytes <= _CACHED_BYTES and (runs > 1 or duration < _SHORT_PASS_NS)
+    if whole_runs:
+        n_tasks, changes = runs, sums.numpy()
+    else:  # Each task has its own copy of the sums, which must stay small beside the points.
+        n_tasks = count_tasks(duration, 1 << (len(x) // (64 * k) | 2).bit_length() >> 1)
+        changes = np.zeros((n_tasks, *sums.shape))
+    outputs = labels, changes.reshape(-1, columns + 1), distances, centers.view(-1, columns)
+    scratch = lanes, panel_scratch(x, lanes, STRIP + 1), Scratch(1, runs * k, numpy_type(x))
+    _assign(n_tasks, *points, *outputs, whole_runs, steps, float(tolerance), *scratch)
+    if not whole_runs:
+        sums.numpy()[:] += changes.sum(0)
 
 
-def _count_tasks(points: Points, centers: Tensor) -> int:
-    rows, columns = points.rows.shape
-    per_pair = (columns + 8) * centers.element_size() / (2 * FLOPS_PER_NS)
-    return count_tasks(rows * max(len(centers), STRIP) * per_pair, -(-rows // 256))
-
-
-def _products(centers: Tensor) -> tuple[Tensor, np.ndarray, int, Scratch]:
-    lanes, values = panel_lanes(centers), centers.numpy()
-    halves = np.einsum("ij,ij->i", values, values) / numpy_type(centers).type(2)
-    return centers, halves, lanes, panel_scratch(centers, lanes, STRIP + 1)
+def _pass_ns(x: Tensor, n_centers: int) -> float:
+    rows, columns = x.shape
+    return rows * max(n_centers, STRIP) * (columns + 8) * x.dtype.itemsize / (2 * FLOPS_PER_NS)
 
 
 @Kernel
@@ -108,82 +122,103 @@ def _pack(task: int, n_tasks: int, x: Array, panels: Array, squares: Array, lane
         store(square, squares, 0, start, end - start)
 
 
-@Kernel
-def _draw(
-    task: int,
-    n_tasks: int,
-    closest: Array,
-    fractions: Array,
-    drawn: Array,
-    lanes: int,
-    running: Array,
-) -> None:
-    zero, size = widen(zeros(closest, lanes)), closest.shape[1]
-    for run in range(*span(task, n_tasks, closest.shape[0], 1)):
-        summed = 0.0
-        for block in range(running.shape[1]):
-            running[0, block] = summed
-            summed += total(load(zero, closest, run, block * lanes, size - block * lanes))
-        for draw in range(fractions.shape[1]):
-            goal, block = fractions[run, draw] * summed, running.shape[1] - 1
-            while running[0, block] > goal:
-                block -= 1
-            point, reached = block * lanes, running[0, block] + closest[run, block * lanes]
-            while reached <= goal and point < size - 1:
-                point += 1
-                reached += closest[run, point]
-            drawn[run, draw] = point
+@inline
+def _draw(closest: Array, running: Array, row: int, fraction: float, size: int, lanes: int) -> int:
+    """The point at this fraction of a row's sum. `running` has the sum before each panel."""
+    goal, block = fraction * running[row, -1], running.shape[1] - 2
+    while running[row, block] > goal:
+        block -= 1
+    point, reached = block * lanes, running[row, block] + closest[row, block * lanes]
+    while reached <= goal and point < size - 1:
+        point += 1
+        reached += closest[row, point]
+    return point
 
 
 @inline
-def _half_distance(
-    zero: Lanes, centers: Array, halves: Array, center: int, panel: Array, tile: Array
-) -> Lanes:
-    """Half the squared distances to a centre, less the points' own share. Centres come in order."""
+def _product(zero: Lanes, centers: Array, center: int, panel: Array, tile: Array) -> Lanes:
+    """A panel of points times a centre. Centres must come in order, from 0."""
     if center % STRIP == 0:
         multiply_strip(zero, centers, center, 0, centers.shape[1], panel, tile, 0)
-    return halves[center] - load(zero, tile, center % STRIP, 0, width(zero))
+    return load(zero, tile, center % STRIP, 0, width(zero))
 
 
 @Kernel
-def _try(
+def _seed(
     task: int,
     n_tasks: int,
+    x: Array,
     panels: Array,
     squares: Array,
-    closest: Array,
-    commit: bool,
-    parts: Array,
-    centers: Array,
-    halves: Array,
+    fractions: Array,
+    chosen: Array,
     lanes: int,
+    closest: Array,
+    running: Array,
+    drawn: Array,
+    centers: Array,
     tile: Array,
 ) -> None:
-    zero, tries = zeros(panels, lanes), centers.shape[0] // closest.shape[0]
-    begin, end = span(task, n_tasks, closest.shape[1], lanes)
-    for start in range(begin, end, lanes):
-        panel, count = panels[start // lanes * centers.shape[1] :], end - start
-        square = load(zero, squares, 0, start, count)
-        for run in range(closest.shape[0]):
-            earlier = load(zero, closest, run, start, count)
-            for center in range(run * tries, (run + 1) * tries):
-                distance = square + 2.0 * _half_distance(zero, centers, halves, center, panel, tile)
-                distance = if_less(
-                    distance, earlier, if_less(distance, 0.0, 0.0, distance), earlier
-                )
-                parts[task, center] += total(keep(distance, count))
-                if commit:
-                    store(distance, closest, run, start, count)
+    # Each try keeps the distances that it would leave, so the winner needs no second pass.
+    zero, (size, columns), k = zeros(x, lanes), x.shape, chosen.shape[1]
+    for run in range(*span(task, n_tasks, chosen.shape[0], 1)):
+        best = 0
+        for step in range(k):
+            tries, first = len(centers) if step else 1, step % 2 * len(centers)
+            for each in range(tries):
+                fraction = fractions[run * k + step, each]
+                point = int(fraction * size)
+                if step:
+                    point = _draw(closest, running, best, fraction, size, lanes)
+                drawn[0, each], running[first + each, 0] = point, 0.0
+                for column in range(columns):
+                    centers[each, column] = entry(x, point, column)
+            for block in range(running.shape[1] - 1):
+                start, panel = block * lanes, panels[block * columns :]
+                square = load(zero, squares, 0, start, size - start)
+                earlier = load(zero, closest, best, start, lanes) if step else zero + math.inf
+                for each in range(tries):
+                    distance = square + entry(squares, 0, entry(drawn, 0, each))
+                    distance -= 2.0 * _product(zero, centers, each, panel, tile)
+                    distance = if_less(distance, 0.0, 0.0, distance)
+                    distance = keep(if_less(distance, earlier, distance, earlier), size - start)
+                    row = first + each
+                    store(distance, closest, row, start, lanes)
+                    running[row, block + 1] = entry(running, row, block) + total(distance)
+            best = first
+            for row in range(first, first + tries):
+                best = row if running[row, -1] < running[best, -1] else best
+            chosen[run, step] = drawn[0, best - first]
 
 
 @inline
 def _move(zero: Lanes, x: Array, point: int, sign: float, changes: Array, cluster: int) -> None:
-    wide = widen(zero)
-    for column in range(0, x.shape[1], width(zero)):
-        count = x.shape[1] - column
-        value = load(wide, changes, cluster, column, count)
-        store(value + sign * load(wide, x, point, column, count), changes, cluster, column, count)
+    """Whole vectors first, as a masked store is slow before AVX-512."""
+    wide = widen(halve(halve(zero)))
+    whole = x.shape[1] - x.shape[1] % width(wide)
+    for column in range(0, whole, width(wide)):
+        value = load(wide, changes, cluster, column, width(wide))
+        value += sign * load(wide, x, point, column, width(wide))
+        store(value, changes, cluster, column, width(wide))
+    for column in range(whole, x.shape[1]):
+        changes[cluster, column] += sign * entry(x, point, column)
     changes[cluster, x.shape[1]] += sign
+
+
+@inline
+def _go_to_means(centers: Array, sums: Array, tolerance: float) -> bool:
+    """Move the centres, unless a cluster is empty or they would hardly move."""
+    move = 0.0
+    for center in range(len(centers)):
+        for column in range(centers.shape[1]):
+            mean = centers.dtype.type(entry(sums, center, column) / sums[center, -1])
+            move += (mean - entry(centers, center, column)) ** 2
+        if sums[center, -1] == 0:
+            return False
+    for center in range(len(centers) if move > tolerance else 0):
+        for column in range(centers.shape[1]):
+            centers[center, column] = entry(sums, center, column) / sums[center, -1]
+    return move > tolerance
 
 
 @Kernel
@@ -197,34 +232,51 @@ def _assign(
     changes: Array,
     distances: Array,
     centers: Array,
-    halves: Array,
+    whole_runs: bool,
+    steps: Array,
+    tolerance: float,
     lanes: int,
     tile: Array,
+    halves: Array,
 ) -> None:
     zero, k = zeros(x, lanes), centers.shape[0] // labels.shape[0]
-    begin, end = span(task, n_tasks, x.shape[0], lanes)
-    for start in range(begin, end, lanes):
-        panel, count = panels[start // lanes * x.shape[1] :], min(lanes, end - start)
-        for run in range(labels.shape[0]):
-            least, nearest = zero + math.inf, zero
-            for center in range(k):
-                half = _half_distance(zero, centers, halves, run * k + center, panel, tile)
-                nearest = if_less(half, least, center, nearest)
-                least = if_less(half, least, half, least)
-            distance = load(zero, squares, 0, start, count) + 2.0 * least
-            store(if_less(distance, 0.0, 0.0, distance), distances, run, start, count)
+    begin, end = (0, x.shape[0]) if whole_runs else span(task, n_tasks, x.shape[0], lanes)
+    first_run, last_run = (task, task + 1) if whole_runs else (0, labels.shape[0])
+    own = centers[first_run * k : last_run * k]
+    sums = changes[task * len(own) :]
+    while True:
+        for center in range(len(own)):
+            square = zero
+            for column in range(0, own.shape[1], lanes):
+                value = load(zero, own, center, column, own.shape[1] - column)
+                square += value * value
+            halves[0, center] = total(square) / 2
+        for start in range(begin, end, lanes):
+            panel, count = panels[start // lanes * x.shape[1] :], min(lanes, end - start)
+            for run in range(first_run, last_run):
+                least, nearest, first = zero + math.inf, zero, (run - first_run) * k
+                for center in range(k):
+                    # Half the squared distance, less the point's own share.
+                    half = entry(halves, 0, first + center)
+                    gap = half - _product(zero, own, first + center, panel, tile)
+                    nearest = if_less(gap, least, center, nearest)
+                    least = if_less(gap, least, gap, least)
+                distance = load(zero, squares, 0, start, count) + 2.0 * least
+                store(if_less(distance, 0.0, 0.0, distance), distances, run, start, count)
 
-            # Labels are floats, so that one comparison shows whether any has changed.
-            moved = keep(nearest - load(zero, labels, run, start, count), count)
-            if total(moved * moved) == 0:
-                continue
-            store(moved, tile, STRIP, 0, lanes)
-            first = (task * labels.shape[0] + run) * k
-            for lane in range(count):
-                if entry(tile, STRIP, lane):
-                    old = int(labels[run, start + lane])
-                    new = old + int(entry(tile, STRIP, lane))
-                    if old >= 0:
-                        _move(zero, x, start + lane, -1.0, changes, first + old)
-                    _move(zero, x, start + lane, 1.0, changes, first + new)
-            store(nearest, labels, run, start, count)
+                # Labels are floats, so that one comparison shows whether any has changed.
+                moved = keep(nearest - load(zero, labels, run, start, count), count)
+                if total(moved * moved) == 0:
+                    continue
+                store(moved, tile, STRIP, 0, lanes)
+                for lane in range(count):
+                    if entry(tile, STRIP, lane):
+                        old = int(labels[run, start + lane])
+                        if old >= 0:
+                            _move(zero, x, start + lane, -1.0, sums, first + old)
+                        new = old + int(entry(tile, STRIP, lane))
+                        _move(zero, x, start + lane, 1.0, sums, first + new)
+                store(nearest, labels, run, start, count)
+        if not (whole_runs and steps[task] > 0 and _go_to_means(own, sums, tolerance)):
+            return
+        steps[task] -= 1

@@ -7,7 +7,7 @@ repeat bit for bit.
 from fastgc_kernels.triton.adam import adam
 from fastgc_kernels.triton.cosine_error import cosine_error
 from fastgc_kernels.triton.cross_correlation import cross_moments, cross_moments_backward
-from fastgc_kernels.triton.kmeans import kmeans_assign, kmeans_draw, kmeans_pack, kmeans_try
+from fastgc_kernels.triton.kmeans import kmeans_assign, kmeans_pack, kmeans_seed
 from fastgc_kernels.triton.matmul import gram, matmul
 from fastgc_kernels.triton.pair_sweep import pair_sweep
 from fastgc_kernels.triton.rows import (
@@ -31,9 +31,8 @@ __all__ = [
     "gram",
     "inner",
     "kmeans_assign",
-    "kmeans_draw",
     "kmeans_pack",
-    "kmeans_try",
+    "kmeans_seed",
     "matmul",
     "normalize_rows",
     "normalize_rows_backward",

@@ -43,6 +43,19 @@ def kmeans_pack(x: Tensor) -> Points:
     return points
 
 
+def kmeans_seed(points: Points, fractions: Tensor) -> Tensor:
+    """The points that start each run: each is the best of a few drawn by squared distance."""
+    x = points.rows
+    chosen = [(fractions[:, 0, :1] * len(x)).long()]
+    closest = x.new_full((len(fractions), len(x)), torch.inf)
+    for step in range(1, fractions.shape[1]):
+        kmeans_try(points, x[chosen[-1]], closest, True)
+        candidates = kmeans_draw(closest, fractions[:, step].contiguous())
+        inertias = kmeans_try(points, x[candidates], closest, False)
+        chosen.append(candidates.gather(1, inertias.argmin(1, keepdim=True)))
+    return torch.cat(chosen, 1)
+
+
 def kmeans_draw(closest: Tensor, fractions: Tensor) -> Tensor:
     """For each run, the points at these fractions of the running sum of its row of `closest`."""
     n_parts, length = share_out(closest.shape[1], _DRAW_BLOCK.value)
@@ -68,12 +81,13 @@ def kmeans_try(points: Points, candidates: Tensor, closest: Tensor, commit: bool
 
 
 def kmeans_assign(
-    points: Points, centers: Tensor, labels: Tensor, sums: Tensor, distances: Tensor
+    points: Points, centers: Tensor, labels: Tensor, sums: Tensor, distances: Tensor, *_steps: object
 ) -> None:
     """Give each point the nearest of each run's centres (runs × k × d).
 
     `sums` (runs × k × (d + 1), float64) gets each cluster's sum of points, then its size, afresh.
-    `labels` has the type of the points, and `distances` gets the squared distances.
+    `labels` has the type of the points, and `distances` gets the squared distances. It takes no
+    steps by itself.
     """
     x, (runs, k, columns) = points.rows, centers.shape
     group = GROUPS[k > GROUPS[0]]

@@ -106,8 +106,8 @@ def call_soft_assign(dtype, n, d, k, optional):
 def call_kmeans(dtype, n, d, k, runs):
     x, per_point = empty(dtype, n, d), empty(dtype, runs, n)
     points = kernels.kmeans_pack(x)
-    kernels.kmeans_draw(per_point, empty(torch.float64, runs, runs))
-    kernels.kmeans_try(points, empty(dtype, runs, runs, d), per_point, True)
+    kernels.kmeans.kmeans_draw(per_point, empty(torch.float64, runs, runs))
+    kernels.kmeans.kmeans_try(points, empty(dtype, runs, runs, d), per_point, True)
     sums = empty(torch.float64, runs, k, d + 1)
     kernels.kmeans_assign(points, empty(dtype, runs, k, d), per_point, sums, per_point)
 

@@ -42,8 +42,8 @@ def test_try_lowers_the_distances_only_when_it_commits(frames, n, d):
     x, first, candidates = frames.randn((n, d), (2, 1, d), (2, 3, d))
     points, closest = kernels.kmeans_pack(x), frames.nan(2, n).fill_(torch.inf)
     nearest = squared_distances(x, first)
-    frames.assert_close(kernels.kmeans_try(points, first, closest, True), nearest.sum(1))
-    inertias = kernels.kmeans_try(points, candidates, closest, False)
+    frames.assert_close(kernels.kmeans.kmeans_try(points, first, closest, True), nearest.sum(1))
+    inertias = kernels.kmeans.kmeans_try(points, candidates, closest, False)
     frames.assert_close(inertias, squared_distances(x, candidates).minimum(nearest).sum(1))
     frames.assert_close(closest, nearest[..., 0])
 
@@ -53,7 +53,7 @@ def test_draw(frames, n):
     # Whole weights add up exactly. The second run has none, and draws the last point.
     weights = (3 * randn((2, n))[0]).round().relu() * torch.tensor([[1], [0]])
     fractions = torch.tensor([[0, 0.3, 0.5, 0.999]] * 2, dtype=torch.float64)
-    drawn = kernels.kmeans_draw(frames.copy(weights), frames.copy(fractions, torch.float64))
+    drawn = kernels.kmeans.kmeans_draw(frames.copy(weights), frames.copy(fractions, torch.float64))
     running = weights.cumsum(1)
     expected = torch.searchsorted(running, fractions * running[:, -1:], right=True)
     assert drawn.tolist() == expected.clamp(max=n - 1).tolist()
