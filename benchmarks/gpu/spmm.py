@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 import fastgc
-from benchmarks.gpu import cusparse
 from benchmarks.gpu.graphs import power_law_graph, real_graph
 from benchmarks.gpu.records import Record, Setup, agreement, at_least, attempt, relative_error
 from benchmarks.gpu.timing import Call, time_calls
 from fastgc.backends import choose_backend
+from fastgc.bench import cusparse
 from fastgc_kernels.arguments import Csr
 
 TARGET = 1.3

@@ -1,1 +1,1 @@
-"""The peers that benchmarks run beside fastgc."""
+"""Benchmarks: the cases, the peers that run beside fastgc, and the reports."""
