@@ -83,7 +83,7 @@ class BTGFNetwork(Network):
             shapes |= {name: (problem.n_clusters, columns) for name, columns in parts.items()}
         super().__init__(backend, **shapes)
         self._problem, self._settings, self.views = problem, settings, views
-        self._transposed = [view.transposed() for view in views]
+        self._transposed = [view.transposed().for_narrow_products() for view in views]
         self._norms = [view.row_norms() for view in views]
 
         per_node = 1.0 if settings.reduction == "sum" else 1 / size

@@ -7,7 +7,7 @@ from torch import Tensor
 from fastgc.backends import Backend
 from fastgc.models.estimator import Problem
 from fastgc.models.feature_scaling import like_words, scale_features
-from fastgc.operators import Dense, Operator, Polynomial, Sum, as_operator, graph_filter
+from fastgc.operators import Dense, Operator, Polynomial, Product, Sum, as_operator, graph_filter
 from fastgc.ops._rows import center
 
 STEPS = 16
@@ -88,12 +88,13 @@ def centered_unit_rows(backend: Backend, x: Tensor) -> Dense:
 
 def _leading_directions(x: Operator, count: int, generator: np.random.Generator) -> Tensor:
     """Randomised subspace iteration for the right singular vectors."""
-    backend, transposed = x.backend, x.transposed()
-    basis = backend.tensor(generator.random((x.shape[1], count), np.float32) - 0.5)
+    backend, (rows, columns) = x.backend, x.shape
+    square: Operator = Product(x.transposed(), x)
+    if isinstance(x, Dense) and columns < min(rows, 4 * _POWER_ITERATIONS * count):
+        square = Dense(backend, x.gram())  # Once, and in half the work, it costs less.
+    basis = backend.tensor(generator.random((columns, count), np.float32) - 0.5)
     for _ in range(_POWER_ITERATIONS):
-        with backend.borrow(x.shape[0], count) as scores:
-            x.apply(basis, scores)
-            image = Dense(backend, transposed @ scores)
+        image = Dense(backend, square @ basis)
         values, vectors = principal_axes(image, count)
         kept = values > _NEGLIGIBLE * values[0]
         basis = image @ (vectors * torch.where(kept, values.rsqrt(), 0.0)).to(backend.dtype)

@@ -14,6 +14,7 @@ ROW_COST = 30.0
 """The same for writing one value of a result."""
 
 _BLOCK_VALUES = 4 << 20
+_COPY_BYTES = 256 << 20
 
 
 class Operator(ABC):
@@ -86,6 +87,10 @@ class Operator(ABC):
             self.backend.kernels.combine(block, matrix[:, columns])
         return Dense(self.backend, matrix)
 
+    def for_narrow_products(self) -> "Operator":
+        """Itself, or a copy whose layout is quicker to apply to a few columns many times."""
+        return self
+
     def cheapest(self) -> "Operator":
         """Itself or its dense form, whichever is quicker to apply many times."""
         return self.to_dense() if Dense.cost_of(self.shape) < self.cost else self
@@ -124,3 +129,8 @@ class Dense(Operator):
 
     def to_dense(self) -> "Dense":
         return self
+
+    def for_narrow_products(self) -> Operator:
+        if self.matrix.stride(1) == 1 or not self.matrix.is_cpu or self.matrix.nbytes > _COPY_BYTES:
+            return self
+        return Dense(self.backend, self.backend.aligned(*self.shape).copy_(self.matrix))

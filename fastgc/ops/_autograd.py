@@ -14,8 +14,8 @@ Backward = Callable[..., Gradients]
 
 def adjacent(x: Tensor) -> Tensor:
     """`x` without its history, copied if the kernels cannot walk along its rows."""
-    x = x.detach()
-    return x if x.ndim == 0 or x.shape[-1] == 1 or x.stride(-1) == 1 else x.contiguous()
+    x = x.detach().resolve_neg() if x.requires_grad or x.is_neg() else x
+    return x if x.ndim == 0 or x.stride(-1) == 1 or x.shape[-1] == 1 else x.contiguous()
 
 
 def needs_gradient(x: Tensor) -> bool:

@@ -114,7 +114,9 @@ class KMeans:
             return self.refine(self.seed(fractions), max_iter, tol)
         # The farthest points go in too, since a few of them can be worth a cluster.
         rows = self._points.squared_norms[0].topk(size // 32, sorted=False).indices
-        golden = torch.arange(size, dtype=torch.float64, device=rows.device) * (math.sqrt(5) - 1) / 2
+        golden = (
+            torch.arange(size, dtype=torch.float64, device=rows.device) * (math.sqrt(5) - 1) / 2
+        )
         spread = ((golden + fractions[0, 0, -1]).frac() * len(self._x)).long()
         sample = KMeans(self._backend, self._x[torch.cat([spread, rows]).unique()])
         found = sample._finish(sample.seed(fractions), max_iter, tol)
@@ -148,7 +150,9 @@ class KMeans:
         """Every run's result, with its labels as floats."""
         kernels, finished = self._backend.kernels, []
         centers, (labels, sums, distances) = self._begin(starts)
-        tolerance = tol * float(kernels.inner(self._points.squared_norms, self._ones)) / self._x.numel()
+        tolerance = (
+            tol * float(kernels.inner(self._points.squared_norms, self._ones)) / self._x.numel()
+        )
         remaining = np.full(len(centers), min(max_iter, 2**62))
         while True:
             moved, going = self._step(centers, labels, sums, distances, remaining, tolerance), []

@@ -3,6 +3,8 @@
 import copy
 from typing import Any
 
+import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
@@ -11,6 +13,12 @@ from fastgc.operators.sparse import checked_csr
 from fastgc.ops._arguments import backend_for, check_constant, check_same
 from fastgc.ops._autograd import adjacent, apply_operator, needs_gradient
 from fastgc.ops._boundary import operation
+from fastgc_kernels.arguments import Csr
+
+_SCIPY_CSR = sp.csr_array, sp.csr_matrix
+_INDEX_TYPES = {np.dtype(np.int32), np.dtype(np.int64), torch.int32, torch.int64}
+_FLOATS = {each: {each, np.dtype(f"f{each.itemsize}")} for each in (torch.float32, torch.float64)}
+_mark_as_changed = torch.autograd.graph.increment_version  # Autograd may have saved old values.
 
 
 @operation
@@ -25,6 +33,18 @@ def spmm(matrix: Any, x: Tensor, out: Tensor | None = None, *, backend: str = "a
         return product[:, 0] if out is None else out
     chosen = backend_for(backend, "full", True, x=x, **({} if out is None else {"out": out}))
     check_constant(matrix, "matrix")
+    raw = _as_it_is(matrix, x) if backend != "triton" else None
+    if raw is not None and (out is None or _has_plain_rows(out)):
+        if out is not None:
+            _check_out(out, x, raw.n_rows, raw.values)
+        result = chosen.empty(raw.n_rows, x.shape[1]) if out is None else out
+        try:
+            _mark_as_changed(result)
+            chosen.kernels.spmm(raw, adjacent(x), result, unchecked=True)
+            return result
+        except IndexError:
+            pass  # The check below says what is broken.
+
     csr = checked_csr(chosen, matrix, "matrix")
     check_same("columns of matrix and the rows of x", matrix=csr.n_columns, x=len(x))
     if needs_gradient(x):
@@ -34,29 +54,59 @@ def spmm(matrix: Any, x: Tensor, out: Tensor | None = None, *, backend: str = "a
     if out is None:
         return apply_operator(operator, x)
 
-    _check_out(out, x, operator)
-    if out.is_contiguous() or (out.stride(1) == 1 and out.stride(0) >= out.shape[1]):
+    _check_out(out, x, csr.n_rows, csr.values)
+    if _has_plain_rows(out):
         operator.apply(adjacent(x), out.detach())
-        torch.autograd.graph.increment_version(out)  # Autograd may have saved its old values.
+        _mark_as_changed(out)
     else:
         out.copy_(operator @ adjacent(x))
     return out
 
 
-def _check_out(out: Tensor, x: Tensor, operator: Sparse) -> None:
-    check_same("shapes", out=tuple(out.shape), result=(operator.shape[0], x.shape[1]))
+def _as_it_is(matrix: Any, x: Tensor) -> Csr | None:
+    """A CSR matrix's own arrays, if the CPU kernel can take them and check them in its own pass."""
+    if not x.is_cpu or needs_gradient(x):
+        return None
+    if isinstance(matrix, _SCIPY_CSR):
+        indptr, indices, values = matrix.indptr, matrix.indices, matrix.data
+        plain = indptr.flags.carray and indices.flags.carray and values.flags.carray
+    elif isinstance(matrix, Tensor) and matrix.layout == torch.sparse_csr and matrix.is_cpu:
+        indptr, indices, values = matrix.crow_indices(), matrix.col_indices(), matrix.values()
+        plain = indptr.is_contiguous() and indices.is_contiguous() and values.is_contiguous()
+    else:
+        return None
+    shape, (rows, columns) = matrix.shape, x.shape
+    fits = len(shape) == 2 and shape[0] > 0 < columns and shape[1] == rows
+    if plain and fits and indptr.shape == (shape[0] + 1,) and indices.shape == values.shape:
+        typed = indptr.dtype in _INDEX_TYPES and indices.dtype in _INDEX_TYPES
+        if typed and values.ndim == 1 and values.dtype in _FLOATS[x.dtype]:
+            return Csr(indptr, indices, values, rows)
+    return None
+
+
+def _has_plain_rows(out: Tensor) -> bool:
+    return out.is_contiguous() or (out.stride(1) == 1 and out.stride(0) >= out.shape[1])
+
+
+def _check_out(out: Tensor, x: Tensor, n_rows: int, values: Any) -> None:
+    if out.shape != (n_rows, x.shape[1]):
+        check_same("shapes", out=tuple(out.shape), result=(n_rows, x.shape[1]))
     if needs_gradient(x) or needs_gradient(out):
         raise ValueError("out= records no gradient, but one is required. Leave out= out.")
     if any(size > 1 and not step for size, step in zip(out.shape, out.stride(), strict=True)):
         raise ValueError("out is expanded, so its entries overlap. Give it a buffer of its own.")
     start, stop = _memory_range(out)
-    for name, other in ("x", x), ("matrix", operator.csr.values):
+    for name, other in ("x", x), ("matrix", values):
         other_start, other_stop = _memory_range(other)
         if max(start, other_start) < min(stop, other_stop):
             raise ValueError(f"out overlaps {name} in memory. Give it a buffer of its own.")
 
 
-def _memory_range(tensor: Any) -> tuple[int, int]:
-    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
-    size = (last + 1) * tensor.element_size() if tensor.numel() else 0
-    return tensor.data_ptr(), tensor.data_ptr() + size
+def _memory_range(array: Any) -> tuple[int, int]:
+    """Of a tensor, or of a contiguous NumPy array."""
+    is_tensor, size = isinstance(array, Tensor), array.nbytes
+    start = array.data_ptr() if is_tensor else array.ctypes.data
+    if is_tensor and size and not array.is_contiguous():
+        steps = zip(array.shape, array.stride(), strict=True)
+        size = (1 + sum((count - 1) * step for count, step in steps)) * array.itemsize
+    return start, start + size

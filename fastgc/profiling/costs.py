@@ -7,6 +7,8 @@ arithmetic counts. A kernel that is not in the table is timed all the same.
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from fastgc_kernels.arguments import Points
@@ -88,6 +90,8 @@ def _tensors(values: Iterable[Any]) -> Iterator[Tensor]:
     for value in values:
         if isinstance(value, Tensor):
             yield value
+        elif isinstance(value, np.ndarray):
+            yield torch.from_dlpack(value)
         elif isinstance(value, Points):  # It holds the same values twice, and one copy is used.
             yield from (value.packed, value.squared_norms)
         elif isinstance(value, tuple | list):

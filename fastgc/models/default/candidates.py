@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fastgc.backends import Backend
 from fastgc.models import start
-from fastgc.models.default.evidence import Agreement, Evidence, one_hot
+from fastgc.models.default.evidence import Agreement, Evidence, cross_table, one_hot
 from fastgc.models.default.merging import merges
 from fastgc.operators import Operator
 from fastgc.ops.kmeans import KMeans, draw_fractions
@@ -20,7 +21,9 @@ _PIECES = 2, 3
 """For each cluster, in the plain projection and in the whitened one."""
 _RESTARTS = 4
 _LLOYD_LIMITS = 30, 1e-2
+_LEAST_SAMPLE = 2048
 _REFINING_STEPS = 2
+_BATCH_VALUES = 8 << 20
 
 
 class Projection(NamedTuple):
@@ -58,36 +61,44 @@ def project(
 
 def propose(
     evidence: Evidence, projection: Projection, k: int, generator: np.random.Generator
-) -> Iterator[Candidate]:
+) -> Iterator[tuple[Tensor, Projection]]:
     """k-means, which favours even sizes, then pieces merged along the edges, which does not."""
     backend, size = evidence.backend, len(projection.components)
-    solver = KMeans(backend, projection.embedding(backend, k))
+    solver = KMeans(backend, projection.embedding(backend, k), _LEAST_SAMPLE)
 
     def cut(count: int, restarts: int) -> Tensor:
-        starts = solver.seed(draw_fractions(backend, generator, restarts, count))
-        return solver.refine(starts, *_LLOYD_LIMITS).labels
+        fractions = draw_fractions(backend, generator, restarts, count)
+        return solver.solve(fractions, *_LLOYD_LIMITS).labels
 
-    def judge(labels: Tensor) -> Candidate:
-        refined = evidence.refine(one_hot(evidence.backend, labels, k), _REFINING_STEPS).argmax(1)
-        table = evidence.opinions(one_hot(evidence.backend, refined, k))
-        agreement = Agreement.of(table)
-        score = agreement.score * math.sqrt(_distinctness(table))
-        return Candidate(score, agreement.excess, refined, projection)
-
-    yield judge(cut(k, _RESTARTS))
+    yield cut(k, _RESTARTS), projection
     count = min(projection.pieces_per_cluster * k, size // 2)
     if evidence.neighbors is not None and count > k:
         pieces = cut(count, max(1, _RESTARTS * k // count))
-        members = one_hot(evidence.backend, pieces, count)
-        links = evidence.table(members, evidence.neighbors @ members).double().cpu().numpy()
-        for groups in merges(links, k):
-            yield judge(backend.tensor(groups)[pieces])
+        members = one_hot(backend, pieces, count)
+        for groups in merges(cross_table(backend, members, evidence.neighbors @ members), k):
+            yield backend.tensor(groups)[pieces], projection
 
 
-def _distinctness(table: Tensor) -> float:
+def judge(
+    evidence: Evidence, proposals: Sequence[tuple[Tensor, Projection]], k: int
+) -> Iterator[Candidate]:
+    """Refine and score the proposals, as many at a time as the cache suits."""
+    backend = evidence.backend
+    step = max(1, _BATCH_VALUES // (len(proposals[0][0]) * k) // 8 * 8)
+    for first in range(0, len(proposals), step):
+        labels, projections = zip(*proposals[first : first + step], strict=True)
+        members = one_hot(backend, torch.stack(labels, 1), k)
+        refined = evidence.refine(members, _REFINING_STEPS).max(1).indices
+        tables = evidence.opinions(one_hot(backend, refined, k))
+        for table, own, projection in zip(tables, refined.T, projections, strict=True):
+            agreement = Agreement.of(table)
+            score = agreement.score * math.sqrt(_distinctness(table))
+            yield Candidate(score, agreement.excess, own, projection)
+
+
+def _distinctness(table: np.ndarray) -> float:
     """How well each cluster is told from the one most like it, on average. Idle splits lower it."""
-    counts = table.double().cpu().numpy() + 1e-9
-    counts += counts.T
+    counts = table + table.T + 1e-9
     own = counts.diagonal()
     # Youden's J in each pair's own 2 × 2 table.
     right = own[:, None] / (own[:, None] + counts)

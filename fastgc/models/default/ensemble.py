@@ -10,8 +10,8 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from fastgc.models import start
-from fastgc.models.default.candidates import Candidate, Projection, project, propose
-from fastgc.models.default.evidence import Agreement, Evidence, one_hot
+from fastgc.models.default.candidates import Candidate, Projection, judge, project, propose
+from fastgc.models.default.evidence import Agreement, Evidence, cross_table, one_hot
 from fastgc.models.estimator import Problem
 
 DEPTHS = (1.0, 2.0, 4.0, 12.0)
@@ -51,12 +51,12 @@ def run_ensemble(
         projections *= 3  # With no depths to differ in, the candidates differ in their starts.
     backend.free_buffers()
 
-    candidates: list[Candidate] = []
+    proposals: list[tuple[Tensor, Projection]] = []
     for projection in projections:
-        candidates += propose(evidence, projection, k, problem.generator)
+        proposals += propose(evidence, projection, k, problem.generator)
         advance()
-    best, votes = _vote(evidence, candidates, k)
-    members = evidence.refine(votes, _FINAL_STEPS, with_words=True)
+    best, votes = _vote(evidence, judge(evidence, proposals, k), k)
+    members = evidence.refine(votes[..., None], _FINAL_STEPS, with_words=True)[..., 0]
     labels = _keep_every_cluster(members)
     confidence = (votes + members).gather(1, labels[:, None])[:, 0] / 2
     embedding = best.projection.embedding(backend, k)
@@ -72,7 +72,8 @@ def _score_each_k(
     k, since_best = 2, 0
     while k <= problem.n_clusters and since_best < _PATIENCE:
         tried = (propose(evidence, each, k, problem.generator) for each in projections[::3])
-        scores[k] = _score_of_k(evidence, *_vote(evidence, chain.from_iterable(tried), k))
+        candidates = judge(evidence, list(chain.from_iterable(tried)), k)
+        scores[k] = _score_of_k(evidence, *_vote(evidence, candidates, k))
         since_best = 0 if scores[k] == max(scores.values()) else since_best + 1
         k += 1 + k // 12
     return scores
@@ -82,10 +83,8 @@ def _score_of_k(evidence: Evidence, best: Candidate, votes: Tensor) -> float:
     """The best candidate's agreement beyond chance, marked down if the others disagree with it."""
     if evidence.neighbors is None:  # With no second opinion, look for the elbow.
         return evidence.explained(votes) / max(votes.shape[1] - 1, 1) ** _ELBOW
-    stability = Agreement.of(
-        evidence.table(votes, one_hot(evidence.backend, best.labels, votes.shape[1]))
-    )
-    return best.excess * stability.kappa
+    members = one_hot(evidence.backend, best.labels, votes.shape[1])
+    return best.excess * Agreement.of(cross_table(evidence.backend, votes, members)).kappa
 
 
 def _vote(evidence: Evidence, candidates: Iterable[Candidate], k: int) -> tuple[Candidate, Tensor]:

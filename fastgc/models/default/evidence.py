@@ -21,7 +21,14 @@ _TINY = 1e-12
 
 
 def one_hot(backend: Backend, labels: Tensor, k: int) -> Tensor:
-    return backend.empty(len(labels), k).zero_().scatter_(1, labels[:, None], 1.0)
+    """Nodes × clusters, and then any further axis of `labels`."""
+    members = backend.empty(len(labels), k, *labels.shape[1:])
+    return members.zero_().scatter_(1, labels[:, None], 1.0)
+
+
+def cross_table(backend: Backend, first: Tensor, second: Tensor) -> np.ndarray:
+    """How much of each cluster of one membership lies in each cluster of another."""
+    return (Dense(backend, first.T) @ second).cpu().numpy().astype(np.float64)
 
 
 class Agreement(NamedTuple):
@@ -31,8 +38,8 @@ class Agreement(NamedTuple):
     chance: float
 
     @classmethod
-    def of(cls, table: Tensor) -> "Agreement":
-        shares = table.double() / table.sum().clamp(min=_TINY)
+    def of(cls, table: np.ndarray) -> "Agreement":
+        shares = table / max(table.sum(), _TINY)
         return cls(float(shares.trace()), float(shares.sum(0) @ shares.sum(1)))
 
     @property
@@ -52,9 +59,10 @@ class Agreement(NamedTuple):
 
 
 class Evidence:
-    """Refines and scores memberships: matrices of nodes × clusters whose rows sum to 1.
+    """Refines and scores memberships: nodes × clusters × candidates, summing to 1 over clusters.
 
-    The relations count by `weights`. If all are 0, the edges are not used.
+    Candidates stand side by side, so that they share each pass over the graph. The relations count
+    by `weights`. If all are 0, the edges are not used.
     """
 
     def __init__(self, problem: Problem, signal: Signal, weights: np.ndarray) -> None:
@@ -64,77 +72,92 @@ class Evidence:
             self.neighbors = mixed_filter(problem, "random_walk", "none", weights)
             degrees = [2 * relation.n_edges / problem.n_nodes for relation in problem.relations]
             self._degree = float(np.average(degrees, weights=weights))
+            linked = self.neighbors @ backend.empty(problem.n_nodes, 1).fill_(1)
+            self._linked = Dense(backend, linked.T)
         self._features = Dense(backend, signal.matrix)
         self._precisions = 1 / (signal.variances + _SHRINKAGE * signal.variances.mean())
-
-    def table(self, first: Tensor, second: Tensor) -> Tensor:
-        return Dense(self.backend, first.T) @ second
 
     def refine(self, members: Tensor, steps: int, with_words: bool = False) -> Tensor:
         """Steps of mean-field EM, in which clusters may grow to any size."""
         words = self._signal.words if with_words else None
         for _ in range(steps):
             shares = self._shares(members)
-            logits = self._feature_logits(members, shares, 1.0 if words is None else 0.5)
-            if words is not None:
-                words.apply(self._word_logs(words, members), logits, _WORD_LOGITS, logits)
-            if self.neighbors is not None:
-                around = self.neighbors @ members
+            slopes, offsets = self._discriminants(members, shares, 1.0 if words is None else 0.5)
+            if self.neighbors is None:
+                logits = self._logits(slopes, offsets)
+            else:
+                around = _apply(self.neighbors, members)
                 trust = self._neighbor_logits(members, around)
                 # Only what a neighbourhood holds beyond a cluster's share of all nodes counts.
-                combine, expected = self.backend.kernels.combine, shares.to(around.dtype)
-                combine(around, around, 1.0, expected.expand(around.shape), -1.0)
-                combine(around, logits, trust, logits)
+                logits = self._logits(slopes, offsets - trust * shares)
+                logits.addcmul_(around, trust.to(around.dtype))
+            if words is not None:
+                logits.add_(_apply(words, self._word_logs(words, members)), alpha=_WORD_LOGITS)
             members = logits.softmax(1)
         return members
 
-    def opinions(self, members: Tensor) -> Tensor:
-        """The table of the cluster that a node's own features name against its neighbours'.
+    def opinions(self, members: Tensor) -> list[np.ndarray]:
+        """Tables of the cluster that a node's own features name against its neighbours'.
 
         The two opinions come from separate data, so a clustering cannot make them agree by
         following either alone: not with tiles of a mesh, nor with splits of noise in the features.
         """
-        predicted = self._feature_logits(members, self._shares(members), 1.0).softmax(1)
-        others = members if self.neighbors is None else self.neighbors @ members
-        return self.table(predicted, others)
+        own = self._logits(*self._discriminants(members, self._shares(members), 1.0)).softmax(1)
+        others = members if self.neighbors is None else _apply(self.neighbors, members)
+        pairs = zip(*(each.permute(2, 0, 1).contiguous() for each in (own, others)), strict=True)
+        return [cross_table(self.backend, *pair) for pair in pairs]
 
     def explained(self, members: Tensor) -> float:
-        """The share of the signal's variance that lies between the clusters."""
+        """The share of the signal's variance that lies between the clusters of one membership."""
+        members = members[..., None]
         shares = self._shares(members)
-        between = shares @ self._means(members, shares).square().sum(1)
+        between = (shares * self._means(members, shares).square().sum(0)).sum()
         return float(between / self._signal.variances.sum())
 
-    def _neighbor_logits(self, members: Tensor, around: Tensor) -> float:
+    def _neighbor_logits(self, members: Tensor, around: Tensor) -> Tensor:
         """The log odds of a unanimous neighbourhood, in a block model of this much mixing."""
-        kappa, k = Agreement.of(self.table(members, around)).kappa, members.shape[1]
-        odds = 1 + k * kappa / max(1 - kappa, 1e-3)
-        return min(
-            self._degree * math.log(odds), _MOST_NEIGHBOR_LOGITS * min(1, kappa / _FULL_TRUST)
-        )
+        theirs, own = self._sums(around), _apply(self._linked, members)[0]
+        total = theirs.sum(0).clamp(min=_TINY)
+        observed = self._sums(members * around).sum(0) / total
+        chance = (own * theirs).sum(0) / total**2
+        pairs = zip(observed.tolist(), chance.tolist(), strict=True)
+        kappa = observed.new_tensor([Agreement(*pair).kappa for pair in pairs])
+        odds = 1 + members.shape[1] * kappa / (1 - kappa).clamp(min=1e-3)
+        cap = _MOST_NEIGHBOR_LOGITS * (kappa / _FULL_TRUST).clamp(max=1)
+        return (self._degree * odds.log()).minimum(cap)
 
-    def _means(self, members: Tensor, shares: Tensor) -> Tensor:
-        return self.table(members, self._signal.matrix).double() / (len(members) * shares[:, None])
+    def _sums(self, members: Tensor) -> Tensor:
+        return self.backend.kernels.column_sums(members.flatten(1)).view(members.shape[1:])
 
     def _shares(self, members: Tensor) -> Tensor:
-        return (self.backend.kernels.column_sums(members) / len(members)).clamp(min=_TINY)
+        return (self._sums(members) / len(members)).clamp(min=_TINY)
 
-    def _feature_logits(self, members: Tensor, shares: Tensor, weight: float) -> Tensor:
-        """Linear discriminants: Gaussians with one covariance, and the shares as priors."""
-        means = self._means(members, shares)
+    def _means(self, members: Tensor, shares: Tensor) -> Tensor:
+        return _apply(self._features.transposed(), members) / (len(members) * shares)
+
+    def _discriminants(self, members: Tensor, shares: Tensor, weight: float) -> tuple[Tensor, ...]:
+        """Slopes and offsets, for Gaussians with one covariance and the shares as priors."""
+        means = self._means(members, shares).permute(2, 1, 0)
         # The covariance within clusters is the diagonal total less a part of rank k.
-        scaled = means * self._precisions
-        overlap = torch.eye(len(shares), device=shares.device) - scaled @ means.T * shares
-        slopes = weight * torch.linalg.solve(overlap, scaled)
-        offsets = shares.log() - (slopes * means).sum(1) / 2
-        dtype, logits = members.dtype, torch.empty_like(members)
-        self._features.apply(
-            slopes.to(dtype).T, logits, 1.0, offsets.to(dtype).expand(members.shape)
+        scaled, identity = means * self._precisions, torch.eye(len(shares), device=shares.device)
+        slopes = weight * torch.linalg.solve(
+            identity - scaled @ means.mT * shares.T[:, None], scaled
         )
-        return logits
+        return slopes.permute(2, 1, 0), shares.log() - (slopes * means).sum(2).T / 2
+
+    def _logits(self, slopes: Tensor, offsets: Tensor) -> Tensor:
+        dtype, size = self.backend.dtype, self._features.shape[0]
+        logits, constant = self.backend.empty(size, offsets.numel()), offsets.to(dtype).flatten()
+        self._features.apply(slopes.flatten(1).to(dtype), logits, 1.0, constant.expand(size, -1))
+        return logits.view(size, *offsets.shape)
 
     def _word_logs(self, words: Operator, members: Tensor) -> Tensor:
         """Each cluster's log distribution over all the words, not only their leading components."""
-        counts = words.transposed() @ members
-        totals = self.backend.kernels.column_sums(counts).to(counts.dtype)
-        counts += 0.1 * (counts.sum(1, keepdim=True) * (totals / totals.sum()) + counts.mean())
+        counts = _apply(words.transposed(), members)
+        totals = self._sums(counts).to(counts.dtype)
+        counts += 0.1 * (counts.sum(1, keepdim=True) * (totals / totals.sum(0)) + counts.mean())
         return (counts / counts.sum(0)).log()
+
+
+def _apply(operator: Operator, members: Tensor) -> Tensor:
+    return (operator @ members.flatten(1)).unflatten(1, members.shape[1:])

@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
+from fastgc.blocks import row_blocks
 from fastgc.matrices import Matrix
 
 _MOST_MARKERS = 10
-_BLOCK_ROWS = 1 << 14
 
 
 def find_markers(features: "Matrix | None", labels: np.ndarray) -> list[list[tuple[int, float]]]:
@@ -14,15 +14,20 @@ def find_markers(features: "Matrix | None", labels: np.ndarray) -> list[list[tup
     size, k = len(labels), labels.max() + 1
     if features is None:
         return [[] for _ in range(k)]
-    members = sp.csr_array((np.ones(size), labels, np.arange(size + 1)), (size, k))
+    members = sp.csc_array((np.ones(size), labels, np.arange(size + 1)), (k, size))
     sums, squares = np.zeros((k, features.shape[1])), np.zeros(features.shape[1])
-    for first in range(0, size, _BLOCK_ROWS):  # Blocks keep the float64 copy small.
-        rows = slice(first, first + _BLOCK_ROWS)
-        block = features[rows].astype(np.float64)
-        if isinstance(block, np.ndarray):
-            block -= features[0]  # Far from 0, the sum of squares would cancel.
-        sums += (block.T @ members[rows].toarray()).T
-        squares += (block**2).sum(0)
+    for rows in row_blocks(size, features.size):  # Blocks keep the float64 copy in the cache.
+        if isinstance(features, np.ndarray):
+            # Far from 0, the sum of squares would cancel.
+            block = np.subtract(features[rows], features[0], dtype=np.float64)
+            sums += members[:, rows] @ block
+            squares += np.einsum("ij,ij->j", block, block)
+        else:
+            entries = slice(features.indptr[rows.start], features.indptr[rows.stop])
+            values, columns = features.data[entries].astype(np.float64), features.indices[entries]
+            owners = np.repeat(labels[rows], np.diff(features.indptr[rows.start : rows.stop + 1]))
+            np.add.at(sums.ravel(), owners * len(squares) + columns, values)
+            np.add.at(squares, columns, values**2)
     shares, means = np.bincount(labels)[:, None] / size, sums.sum(0) / size
     variances = shares * (1 - shares) * np.maximum(squares / size - means**2, 0)
     correlations = (sums / size - shares * means) / np.sqrt(np.where(variances, variances, np.inf))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from torch import Tensor
 
-from fastgc.models.default.evidence import Agreement, Evidence, one_hot
+from fastgc.models.default.evidence import Agreement, Evidence, cross_table, one_hot
 from fastgc.models.estimator import Problem
 from fastgc.models.feature_scaling import like_words, standardize
 from fastgc.models.start import Signal, principal_axes
@@ -49,7 +49,7 @@ def links_similar_nodes(problem: Problem, relation: Relation, signal: Signal) ->
 def edge_agreement(problem: Problem, relation: Relation, members: Tensor) -> Agreement:
     """How often the two ends of an edge share a cluster. Its excess is the modularity."""
     around = graph_filter(problem.backend, relation, "looped", "none") @ members
-    return Agreement.of(Dense(problem.backend, members.T) @ around)
+    return Agreement.of(cross_table(problem.backend, members, around))
 
 
 def accounts_for_features(

@@ -134,4 +134,6 @@ def _backward(
                 store(value + load(zero, out, row, column, count), out, row, column, count)
         _shift_block(zero, other[start:stop], other_mean, block, block[:0])
         centred, rows = block[: stop - start, : other.shape[1]], out[start:stop]
-        multiply_block(zero, centred, mix, rows, 1.0, rows, 1.0, stop - start, panel, tile, tile[:0])
+        multiply_block(
+            zero, centred, mix, rows, 1.0, rows, 1.0, stop - start, panel, tile, tile[:0]
+        )

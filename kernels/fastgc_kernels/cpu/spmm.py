@@ -43,17 +43,20 @@ def spmm(
     column_scale: Tensor | None = None,
     own: Tensor | None = None,
     own_scale: Tensor | None = None,
+    unchecked: bool = False,
 ) -> None:
     """out = alpha·(row_scale ∘ matrix @ (column_scale ∘ x) + own_scale ∘ own) + beta·addend.
 
-    The scales multiply rows. `addend` may be `out`; `x` may not.
+    The scales multiply rows. `addend` may be `out`; `x` may not. With `unchecked`, it is the plain
+    product, and the indices are checked on the way: broken ones raise an IndexError.
     """
     (rows, columns), indptr, indices, values = out.shape, *matrix[:3]
     if not (rows and columns):
         return
     weighted, scaled = values is not None, column_scale is not None
+    size, itemsize = x.shape[0], x.dtype.itemsize
     _spmm(
-        _count_tasks(rows, indices.shape[0], columns * x.dtype.itemsize),
+        _count_tasks(rows, indices.shape[0], columns * itemsize),
         indptr,
         indices,
         optional(values, x),
@@ -66,28 +69,15 @@ def spmm(
         optional(column_scale, x),
         optional(own, x, 2),
         optional(own_scale, x),
-        _TRUSTED,
-        *_layout(x.shape[0], columns, x.dtype.itemsize, weighted, scaled),
+        _UNCHECKED if unchecked else _TRUSTED,
+        *_layout(size, columns, itemsize, weighted, scaled),
     )
 
 
-def spmm_unchecked(indptr: Array, indices: Array, values: Array, x: Tensor, out: Tensor) -> bool:
-    """out = matrix @ x, from a caller's arrays. It checks them as it goes: False if they are broken."""
-    (rows, columns), vector, matrix = out.shape, optional(None, x), optional(None, x, 2)
-    try:
-        _spmm(
-            _count_tasks(rows, indices.shape[0], columns * x.dtype.itemsize),
-            *(indptr, indices, values, x, out, 1.0, matrix, 0.0, vector, vector, matrix, vector),
-            _UNCHECKED,
-            *_layout(x.shape[0], columns, x.dtype.itemsize, True, False),
-        )
-    except IndexError:
-        return False
-    return True
-
-
 @lru_cache(maxsize=256)
-def _layout(rows: int, columns: int, itemsize: int, weighted: bool, scaled: bool) -> tuple[int, ...]:
+def _layout(
+    rows: int, columns: int, itemsize: int, weighted: bool, scaled: bool
+) -> tuple[int, ...]:
     """The narrowest compiled half that covers x in as few panels as the widest, and switches."""
     row_bytes = columns * itemsize
     n_panels = -(-row_bytes // (2 * _HALF_PANEL_BYTES[-1]))

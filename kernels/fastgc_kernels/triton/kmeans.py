@@ -81,7 +81,12 @@ def kmeans_try(points: Points, candidates: Tensor, closest: Tensor, commit: bool
 
 
 def kmeans_assign(
-    points: Points, centers: Tensor, labels: Tensor, sums: Tensor, distances: Tensor, *_steps: object
+    points: Points,
+    centers: Tensor,
+    labels: Tensor,
+    sums: Tensor,
+    distances: Tensor,
+    *_steps: object,
 ) -> None:
     """Give each point the nearest of each run's centres (runs × k × d).
 
