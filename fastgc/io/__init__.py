@@ -4,7 +4,7 @@ Importing this package is cheap: each format loads its own library on first use.
 chose or left out is logged to "fastgc.io" at the level INFO.
 """
 
-from fastgc.io.labels import write_labels
 from fastgc.io.reader import read
+from fastgc.io.results import write_embedding, write_results
 
-__all__ = ["read", "write_labels"]
+__all__ = ["read", "write_embedding", "write_results"]

@@ -13,15 +13,25 @@ class Options:
     """The user's choices of columns and variables. `read` describes them."""
 
     relations: Sequence[str] | None = None
-    labels: str | None = None
+    labels: Any = None
+    label_column: str | None = None
     header: bool | None = None
     source: str | None = None
     target: str | None = None
     weight: str | None = None
     relation: str | None = None
+    bipartite: bool | None = None
+    side: str | None = None
     id: str | None = None
     drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    text: Sequence[str] = ()
     feature_variable: str | None = None
+    use_rep: str | None = None
+    layer: str | None = None
+    obsp: str | None = None
+    spatial_key: str | None = None
+    library_key: str | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,7 @@ class Contents:
     labels: Any = None
     node_names: Any = None
     feature_names: Any = None
+    columns: Any = None
 
 
 def choose_relations(available: Sequence[str], wanted: Sequence[str] | None) -> list[str]:

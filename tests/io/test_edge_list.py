@@ -121,8 +121,8 @@ def test_an_unclear_first_row_needs_an_option(load):
         ("source;target;weight\na;b;1.234\nb;c;0,5\n", "'1.234' could have decimals or thousands"),
         ("a,b,oops\nb,c,2\nc,a,3\n", "line 1, column '3': 'oops' is not a number"),
         ("1,2,3,4\n2,3,5,6\n", "columns '3', '4' could be the weight"),
-        ("1,2\n#2,3\n3,4\n", "line 2.* could start a comment or a name"),
-        ('source,target\na,5" b\nb,c\nc,7" d\n', "line 2: a quote is not closed"),
+        ("a,b\n#b,c\nb,d\n", "line 2.* could start a comment or a name"),
+        ('source,target\na,"b\nb,c\nc,"d"\n', "line 2: a quote is not closed"),
         ("city,x,y\nRome,1,2\nOslo,2,3\n", "Choose with --source and --target"),
         ("a,b\nb,é\n".encode("cp1252"), "line 2: not UTF-8"),
     ],
@@ -135,6 +135,6 @@ def test_bad_files_are_refused(load, text, message):
 def test_missing_files_and_other_formats_are_refused(tmp_path):
     with pytest.raises(ValueError, match="does not exist"):
         read(tmp_path / "graph.mtx")
-    (tmp_path / "graph.mtx").write_text("3 3 1\n1 2\n")
-    with pytest.raises(ValueError, match=r"does not read \.mtx"):
-        read(tmp_path / "graph.mtx")
+    (tmp_path / "graph.pkl.gz").touch()
+    with pytest.raises(ValueError, match=r"does not read \.pkl files. Pickles can run code"):
+        read(tmp_path / "graph.pkl.gz")

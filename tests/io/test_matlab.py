@@ -93,7 +93,7 @@ def test_unclear_files_are_refused(save, variables, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM", "v7.3 file.*'-v7'"),
+        (b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM", "not a whole MATLAB file"),
         (b"a,b\n", "not a whole MATLAB file"),
     ],
 )

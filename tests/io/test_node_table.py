@@ -60,7 +60,7 @@ def test_a_table_of_classes_alone_gives_no_features(load):
 def test_nodes_in_one_file_only_are_kept(load):
     graph = load("id,x,label\nNA,5,0\nb,6,1\n007,7,0\n", "source,target\n007,b\nb,c\n")
     assert graph.node_names.tolist() == ["NA", "b", "007", "c"]
-    assert graph.features.tolist() == [[5], [6], [7], [0]]
+    assert graph.features[:, 0] == pytest.approx([5, 6, 7, 6])
     assert graph.labels.tolist() == [0, 1, 0, -1]
     assert graph.relations["edges"].degrees.tolist() == [0, 2, 1, 1]
 
@@ -87,12 +87,12 @@ def test_two_matching_id_columns_need_a_choice(load):
 @pytest.mark.parametrize(
     ("nodes", "message"),
     [
-        ("id,x,y\na,1,1\n\nb,,1\nc,3,1\n", "line 4, column 'x': the empty cell is not a number"),
-        ("id,x\na,NaN\nb,NA\nc,3\n", "line 2, column 'x': 'NaN' is not a number"),
+        ("id x y\na 1 1\n\nb 1\nc 3 1\n", "line 4, column 'y': .* a cell is missing"),
+        ("id,x\na,inf\nb,NA\nc,3\n", "line 2, column 'x': 'inf' is not a number"),
         ("id,x\na,1\nb,2\nc,3o\n", "line 4, column 'x': '3o' is not a number"),
         ("id,x\na,$1\nb,$2\nc,$3\n", r"line 2, column 'x': '\$1' is not a number"),
         ("id,x\na,1\nb,2\na,3\n", "line 4, column 'id': 'a' has an earlier row"),
-        ("id,x\na,1\nb,2\nC,3\n", "line 4, column 'id': 'C' differs .* only in case"),
+        ("id,x\na,1\nb,2\nC,3\n", "'C', which differs from the graph's 'c' only in case"),
         ("id,x\na,1\nb,2\nc,3\nTotal,6\n", "line 5.* totals"),
         ("id,x\na,1\np,2\nq,3\n", "only 1 of the graph's 3 nodes, and not 'b', 'c'"),
         ("0.5,1\n0.25,0\n0.1,1\n", "only 0 of the graph's 3 nodes"),
