@@ -11,6 +11,7 @@ from torch import Tensor
 
 from fastgc.backends import Backend, choose_backend, choose_device
 from fastgc.checks import check_choice, check_n_clusters, make_generator
+from fastgc.columns import Column
 from fastgc.gpu_memory import out_of_memory
 from fastgc.graph import Graph
 from fastgc.matrices import Matrix
@@ -27,6 +28,7 @@ class Problem:
     n_clusters: int
     backend: Backend
     generator: np.random.Generator
+    columns: tuple[Column, ...] | None = None
 
     @property
     def n_nodes(self) -> int:
@@ -65,7 +67,9 @@ class GraphClusterer(ClusterMixin, BaseEstimator, ABC):
         relations = choose_relations(graph, self._relation_names())
         backend = choose_backend(device.backend, device.device, dtype, self.precision)
         generator = make_generator(self.random_state)
-        problem = Problem(list(relations.values()), graph.features, n_clusters, backend, generator)
+        problem = Problem(
+            list(relations.values()), graph.features, n_clusters, backend, generator, graph.columns
+        )
         try:
             with (
                 torch.no_grad(),

@@ -30,7 +30,7 @@ class Signal:
         if problem.features is None:
             full = mixed_filter(problem, "normalized", "typical", weights)
         else:
-            scaled = scale_features(problem.features)
+            scaled = scale_features(problem.features, problem.columns)
             full = as_operator(backend, scaled)
             if like_words(problem.features) and scaled.min() >= 0 < scaled.max():
                 self.words = full
