@@ -18,9 +18,9 @@ from fastgc import ops
 from fastgc.backends import Backend, choose_backend
 from fastgc.bench.ceilings import Ceilings, measure_ceilings
 from fastgc.cli import main
-from fastgc.cli.display import compile_notice
+from fastgc.cli.display import _say_compiling, compile_notice
+from fastgc.compilation import watch_compilers
 from fastgc.profiling import costs, hook
-from fastgc.profiling.compilation import watch_compilers
 from fastgc_kernels import cpu
 
 CEILINGS = Ceilings(1e10, 1e11)
@@ -126,7 +126,7 @@ def test_a_fit_is_unchanged_and_its_times_add_up(model):
     with fastgc.profile(CEILINGS) as profile:
         watched = model.fit(graph).embedding_
     np.testing.assert_array_equal(watched, model.fit(graph).embedding_)
-    parts = [profile.outside_seconds, profile.compile_seconds, profile.load_seconds]
+    parts = [getattr(profile, f"{kind}_seconds") for kind in ("outside", "compile", "load", "own")]
     assert sum(parts) + sum(row.seconds for row in profile.rows) == pytest.approx(profile.seconds)
     assert {"spmm", "matmul"} <= {row.kernel for row in profile.rows}
     assert all(row.bytes and row.flops for row in profile.rows if row.kernel in costs.COSTS)
@@ -222,6 +222,7 @@ def test_compiling_is_announced_once_and_loading_never(tmp_path, capsys, quiet):
     module = {"__name__": "builtins"}
     exec(compile(source.read_text(), source, "exec"), module)
     for lines in (0 if quiet else 1, 0):  # The second time, it is in the cache.
+        _say_compiling.cache_clear()
         with compile_notice(quiet):
             add = numba.njit(cache=True)(module["add"])
             assert (add(1), add(1.5)) == (2, 2.5)

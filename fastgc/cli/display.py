@@ -46,10 +46,15 @@ def compile_notice(quiet: bool = False) -> AbstractContextManager[Any]:
     """Explain the wait, once, if a kernel is not in the cache."""
     if quiet:
         return nullcontext()
-    from fastgc.profiling.compilation import watch_compilers
+    from fastgc.compilation import watch_compilers
 
+    return watch_compilers(compiling=_say_compiling)
+
+
+@cache
+def _say_compiling() -> None:
     notice = "Compiling kernels for the first run. They are cached, so later runs start sooner."
-    return watch_compilers(compiling=cache(lambda: print(notice, file=sys.stderr, flush=True)))
+    print(notice, file=sys.stderr, flush=True)
 
 
 @contextmanager

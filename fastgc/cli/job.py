@@ -51,7 +51,8 @@ class Job(FromOptions):
 
     def prepare(self, source: "Source") -> Run:
         """The graph, and a model that is yet to be fitted."""
-        with spinner("Reading the graph", self.quiet), collect_notes() as notes:
+        reading = spinner("Reading the graph", self.quiet)
+        with reading, compile_notice(self.quiet), collect_notes() as notes:
             graph = source.load()
             model = self._estimator(self.method or self._default_method(graph), source.relations)
         preset = [("Preset", self.preset)] if self.preset else []

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 
+from fastgc.compilation import watch_compilers
 from fastgc.profiling import hook
-from fastgc.profiling.compilation import watch_compilers
 from fastgc.profiling.timeline import Span, Timeline
 from fastgc_kernels.cpu.threads import thread_count
 
@@ -55,7 +55,7 @@ def profile(ceilings: "Ceilings | None" = None) -> Iterator["Profile"]:
 
 
 class Profile:
-    """Times are in seconds. With one calling thread, the four kinds add up to `seconds`."""
+    """Times are in seconds. With one calling thread, the five kinds add up to `seconds`."""
 
     start: float
     stop: float | None = None
@@ -83,11 +83,16 @@ class Profile:
         return sum(each.seconds for each in self.timeline.compilations if each.cached)
 
     @property
+    def own_seconds(self) -> float:
+        """The profiler's bookkeeping."""
+        return self.timeline.own_seconds
+
+    @property
     def outside_seconds(self) -> float:
         """When no kernel ran and none was compiled or loaded: Python, torch, NumPy and SciPy."""
         busy = [(span.start, span.stop) for span in self.timeline.spans]
         busy += [(each.start, each.start + each.seconds) for each in self.timeline.compilations]
-        idle, reached = self.seconds, self.start
+        idle, reached = self.seconds - self.own_seconds, self.start
         for start, stop in sorted(busy):
             idle -= max(stop - max(start, reached), 0.0)
             reached = max(reached, stop)

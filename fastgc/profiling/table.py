@@ -38,6 +38,7 @@ def _totals(profile: Profile) -> Iterator[str]:
         "Outside kernels": profile.outside_seconds,
         "Compiling": profile.compile_seconds,
         "Loading kernels": profile.load_seconds,
+        "Profiling": profile.own_seconds,
         "Total": profile.seconds,
     }
     for name, seconds in totals.items():

@@ -3,12 +3,13 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
 import torch
 
-from fastgc.profiling.compilation import Compilation
+from fastgc.compilation import Compilation
 from fastgc.profiling.costs import Work
 
 
@@ -35,6 +36,8 @@ class Timeline:
     def __init__(self) -> None:
         self.spans: list[Span] = []
         self.compilations: list[Compilation] = []
+        self.own_seconds = 0.0
+        """Spent on counting and filing calls. On a GPU it overlaps the kernels, and is left out."""
         self.captured = 0
         """The calls that a CUDA graph took down to run later, unseen."""
         self._compiling: dict[int, float] = defaultdict(float)
@@ -47,16 +50,24 @@ class Timeline:
 
     def start(self, device: torch.device) -> Callable[[], Callable[[Call], None]]:
         """Start a clock. The function that stops it returns one that files the call."""
-        if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+        on_gpu = device.type == "cuda"
+        if on_gpu and torch.cuda.is_current_stream_capturing():
             self.captured += 1  # Nothing runs now, and events would join the graph.
             return lambda: lambda call: None
+        mark: Callable[[], Any] = partial(self._mark_gpu, device) if on_gpu else perf_counter
         thread = threading.get_ident()
-        compiled, started = self._compiling[thread], self._mark(device)
+        compiled = self._compiling[thread]
 
         def stop() -> Callable[[Call], None]:
-            stopped, compiling = self._mark(device), self._compiling[thread] - compiled
-            return lambda call: self._pending.append((call, started, stopped, compiling))
+            stopped = mark()
 
+            def file(call: Call) -> None:
+                self._pending.append((call, started, stopped, self._compiling[thread] - compiled))
+                self.own_seconds += 0.0 if on_gpu else perf_counter() - stopped
+
+            return file
+
+        started = mark()
         return stop
 
     def finish(self) -> float:
@@ -73,9 +84,7 @@ class Timeline:
         self._pending.clear()
         return ended
 
-    def _mark(self, device: torch.device) -> Any:
-        if device.type != "cuda":
-            return perf_counter()
+    def _mark_gpu(self, device: torch.device) -> Any:
         if device not in self._anchors:  # One moment that is known by both clocks.
             anchor = _record_event(device)
             anchor.synchronize()

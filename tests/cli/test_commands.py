@@ -134,7 +134,7 @@ def test_bad_input_gets_one_line_and_writes_nothing(run, arguments, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     result = run("cluster", "-o", "out.csv", *arguments.split())
     assert result.exit_code != 0
-    assert (result.stdout, result.stderr.count("\n")) == ("", 1)
+    assert (result.stdout, without_notice(result.stderr).count("\n")) == ("", 1)
     assert message in result.stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 

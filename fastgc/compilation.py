@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from numba.core import event
@@ -35,8 +36,9 @@ def watch_compilers(
 
 
 def _triton_will_load() -> bool:
-    # Imported here, as the backends import this package.
-    return import_module("fastgc.backends").choose_device().backend == "triton"
+    """Torch is not imported just to ask, so that a bad file is still refused at once."""
+    torch = sys.modules.get("torch")
+    return bool(torch and torch.cuda.is_available() and find_spec("triton"))
 
 
 class _Nesting(threading.local):
