@@ -1,0 +1,1 @@
+"""The reproduction of both papers, which `benchmarks/reproduce.py` runs."""
