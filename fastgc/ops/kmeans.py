@@ -41,7 +41,8 @@ def kmeans(
     A run ends when the centres' squared moves add up to at most `tol` times the columns' mean
     variance. Each row gets its nearest centre, and no cluster is empty unless there are too few
     distinct rows. With over 32,768 rows and 256 for each cluster, the runs compete on a sample, and
-    only the best is finished on all rows. The centres and the inertia are differentiable, with the labels held fixed.
+    only the best is finished on all rows. The centres and the inertia are differentiable, with the
+    labels held fixed.
     """
     chosen = backend_for(backend, x=x, **({} if init is None else {"init": init}))
     k = check_n_clusters(n_clusters, len(x))

@@ -145,7 +145,7 @@ def _spmm(
     look_ahead: int,
 ) -> None:
     # A row's sum stays in registers, one panel of columns at a time. A panel is two vectors, which
-    # overlap as far as they must: that covers any width with no masks, which are slow before AVX-512.
+    # overlap as far as they must. So any width needs no masks, which are slow before AVX-512.
     zero, columns = zeros(x, lanes), x.shape[1]
     first, last = _first_row(indptr, task, n_tasks), _first_row(indptr, task + 1, n_tasks)
     if unchecked and not _are_sound(indptr, indices, first, last, x.shape[0]):

@@ -44,7 +44,7 @@ def torch_threads(parallel: bool) -> Iterator[None]:
 
     Its OpenMP threads spin after each operation, which takes cores from our pool, and they wait
     for each other, which costs milliseconds a time on a busy machine. After a fork they are gone,
-    and it would wait for ever. The limit holds for the calling thread alone, and not for our kernels.
+    and it would wait for ever. The limit holds for the calling thread alone, not for our kernels.
     """
     outer, _held.count = _held.count, thread_count()
     limit = _held.count if parallel and os.getpid() == _first_process else 1
@@ -94,7 +94,7 @@ def run_tasks(task: int, arguments: bytes, n_tasks: int, n_threads: int) -> bool
 
 
 def share_out(n_tasks: int, work: Callable[[Iterator[int]], None]) -> None:
-    """Call the Python function `work` on each thread, all drawing task numbers from one iterator."""
+    """Call the Python function `work` on each thread, with one iterator of task numbers."""
     tasks, errors = iter(range(n_tasks)), []
     n_threads = min(thread_count(), n_tasks)
     if n_threads <= 1:
