@@ -1,11 +1,7 @@
 """Put features of any kind on a footing where a Euclidean distance means something."""
 
-from collections.abc import Sequence
-
 import numpy as np
-import scipy.sparse as sp
 
-from fastgc.columns import Column
 from fastgc.matrices import Matrix
 
 # Within this factor of the typical column, a scale may be meant, as in principal components.
@@ -14,18 +10,15 @@ _SCALE_BAND = 3.0
 _OTHER_UNITS = 20.0
 _COUNTS_SHARE = 0.6
 _LEAST_WORDS = 32
-_SAMPLE_ROWS = 512
 
 
-def scale_features(features: Matrix, columns: Sequence[Column] | None = None) -> Matrix:
+def scale_features(features: Matrix) -> Matrix:
     """A float32 copy with rows of length 1, in which no column's unit swamps the others.
 
     Counts and other mostly-zero features are weighted as words are. The rest are centred.
     """
-    if columns and any(column.kind != "number" for column in columns):
-        return _balance_columns(features, columns)
     if like_words(features):
-        return _weigh_words(features)
+        return weigh_words(features)
     scaled = standardize(features)
     # With a constant column, a unit row still tells how far out its node lies.
     typical = np.sqrt(np.einsum("ij,ij", scaled, scaled, dtype=np.float64) / len(scaled))
@@ -55,46 +48,7 @@ def standardize(features: Matrix) -> np.ndarray:
     return scaled.astype(np.float32, copy=False)
 
 
-def _balance_columns(features: Matrix, columns: Sequence[Column]) -> Matrix:
-    """A category weighs as much as a number, and each text as much as all of those together."""
-    plain, texts = [], []
-    if numbers := [column.start for column in columns if column.kind == "number"]:
-        block = features[:, numbers]
-        if like_words(block):
-            texts.append(_weigh_words(block))
-        else:
-            plain.append(sp.csr_array(standardize(block)))
-    for column in columns:
-        if column.kind == "category":
-            plain.append(_of_unit_weight(features[:, column.span]))
-        elif column.kind == "text":
-            texts.append(_weigh_words(sp.csr_array(features[:, column.span])))
-    groups = [sp.hstack(plain, "csr"), *texts] if plain else texts
-    # The constant column does what it does for numbers alone.
-    constant = sp.csr_array(np.ones((features.shape[0], 1), np.float32))
-    scaled = sp.hstack([*map(_of_unit_weight, groups), constant], "csr", np.float32)
-    scaled.data /= np.repeat(np.sqrt((scaled**2).sum(1)), np.diff(scaled.indptr))
-    return scaled.toarray() if isinstance(features, np.ndarray) else scaled
-
-
-def _of_unit_weight(block: Matrix) -> sp.csr_array:
-    """Scaled so that the products of two centred rows vary as those of one standard column do.
-
-    Equal total variance would not do: it leaves each direction of a large vocabulary tiny.
-    """
-    block = sp.csr_array(block)
-    size = block.shape[0]
-    rows = block[np.random.default_rng(0).choice(size, min(size, _SAMPLE_ROWS), replace=False)]
-    products = (rows @ rows.T).toarray().astype(np.float64)
-    products -= products.mean(0)
-    products -= products.mean(1, keepdims=True)
-    squares = np.square(products).sum() - np.square(products.diagonal()).sum()
-    # The floor keeps a column that is nearly constant from being blown up.
-    spread = max(np.sqrt(squares) / len(products), 0.01)
-    return block * np.float32(spread**-0.5)
-
-
-def _weigh_words(features: Matrix) -> Matrix:
+def weigh_words(features: Matrix) -> Matrix:
     """Square roots, as a word's tenth mention says less than its first, times its rarity."""
     rows, sizes = features.shape[0], abs(features)
     counts = (sizes > 0).sum(0)

@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from fastgc.backends import Backend
+from fastgc.models.column_balance import balance_columns
 from fastgc.models.estimator import Problem
-from fastgc.models.feature_scaling import like_words, scale_features
+from fastgc.models.feature_scaling import like_words
 from fastgc.operators import Dense, Operator, Polynomial, Sum, as_operator, graph_filter
 from fastgc.ops._rows import center
 
@@ -30,7 +31,7 @@ class Signal:
         if problem.features is None:
             full = mixed_filter(problem, "normalized", "typical", weights)
         else:
-            scaled = scale_features(problem.features, problem.columns)
+            scaled = balance_columns(problem.features, problem.columns, problem.relations)
             full = as_operator(backend, scaled)
             if like_words(problem.features) and scaled.min() >= 0 < scaled.max():
                 self.words = full
