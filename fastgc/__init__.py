@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from fastgc.graph import Graph
     from fastgc.interop.anndata import cluster_anndata
     from fastgc.io import read
-    from fastgc.models import BTGF, SCGC, FastGC, cluster
+    from fastgc.models import BTGF, SCGC, FastGC, cluster, load
     from fastgc.profiling import profile
 
 __version__ = "0.1.0"
@@ -22,6 +22,7 @@ __all__ = [
     "cluster_anndata",
     "datasets",
     "evaluate",
+    "load",
     "metrics",
     "ops",
     "plots",
@@ -30,7 +31,7 @@ __all__ = [
 ]
 
 # Names load on first use, because torch and Numba take a second to import.
-_HOMES = dict.fromkeys(["BTGF", "SCGC", "FastGC", "cluster"], "models") | {
+_HOMES = dict.fromkeys(["BTGF", "SCGC", "FastGC", "cluster", "load"], "models") | {
     "Graph": "graph",
     "cluster_anndata": "interop.anndata",
     "evaluate": "evaluation",

@@ -1,13 +1,14 @@
 """Scores of a clustering: against true classes, or against the graph alone.
 
 A node whose true class is a negative number, None or NaN is unlabelled, and is left out.
-scikit-learn and torch load on first use, because most callers need only one of them.
+The scores equal scikit-learn's, which takes longer to import than most graphs take to cluster.
 """
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 __all__ = ["accuracy", "ari", "conductance", "count_labelled", "f1", "modularity", "nmi", "scores"]
 
@@ -24,16 +25,20 @@ def f1(labels_true: Any, labels_pred: Any) -> float:
 
 def nmi(labels_true: Any, labels_pred: Any) -> float:
     """Mutual information, divided by the arithmetic mean of the two entropies."""
-    from sklearn.metrics import normalized_mutual_info_score
-
-    return float(normalized_mutual_info_score(*_labelled(labels_true, labels_pred)))
+    counts = _contingency(*_labelled(labels_true, labels_pred))
+    parts = counts.sum(0), counts.sum(1), counts.data
+    first, second, joint = (-(p * np.log(p)).sum() for p in (part / counts.sum() for part in parts))
+    return float(np.clip(2 - 2 * joint / (first + second), 0, 1)) if first + second else 1.0
 
 
 def ari(labels_true: Any, labels_pred: Any) -> float:
     """The adjusted Rand index: 1 for equal partitions, and about 0 for unrelated ones."""
-    from sklearn.metrics import adjusted_rand_score
-
-    return float(adjusted_rand_score(*_labelled(labels_true, labels_pred)))
+    counts = _contingency(*_labelled(labels_true, labels_pred))
+    parts = counts.sum(0), counts.sum(1), counts.data, counts.sum()
+    first, second, both, every = (int(np.sum(part * (part - 1) // 2)) for part in parts)
+    if first == second == both:
+        return 1.0
+    return 2 * (both * every - first * second) / ((first + second) * every - 2 * first * second)
 
 
 def scores(labels_true: Any, labels_pred: Any) -> dict[str, float]:
@@ -109,12 +114,17 @@ def _labelled(labels_true: Any, labels_pred: Any) -> tuple[np.ndarray, np.ndarra
     return true[known], predicted[known] + 1
 
 
+def _contingency(true: np.ndarray, predicted: np.ndarray) -> sp.csr_array:
+    """The nodes that each class shares with each cluster. No row or column is empty."""
+    places = [(np.bincount(codes) > 0).cumsum()[codes] - 1 for codes in (true, predicted)]
+    return sp.coo_array((np.ones(len(true), np.int64), places)).tocsr()
+
+
 def _matched_scores(true: np.ndarray, predicted: np.ndarray) -> tuple[float, float]:
     """Accuracy and macro F1 after the Hungarian matching."""
     from scipy.optimize import linear_sum_assignment
-    from sklearn.metrics.cluster import contingency_matrix
 
-    counts = contingency_matrix(true, predicted)
+    counts = _contingency(true, predicted).toarray()
     pair_f1 = 2 * counts / (counts.sum(axis=1, keepdims=True) + counts.sum(axis=0))
     # F1 only breaks ties, so that renumbering the clusters cannot change the result.
     pairs = linear_sum_assignment(counts + pair_f1 / (len(counts) + 1), maximize=True)

@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 import fastgc
 from fastgc import backends
 from fastgc.models import training
-from fastgc.models.estimator import Problem
+from fastgc.models.problem import Problem
 from fastgc.operators.sparse import device_csr, transpose_on_device
 from fastgc_kernels import cpu
 from tests.planted import planted_classes, planted_edges, planted_features

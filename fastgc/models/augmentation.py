@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from fastgc.models.estimator import Problem
+from fastgc.models.problem import Problem
 from fastgc.models.start import mixed_filter
 from fastgc.operators import Operator, Polynomial
 from fastgc.relation import Relation

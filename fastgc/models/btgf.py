@@ -8,7 +8,7 @@ from torch import Tensor
 from fastgc.matrices import Matrix
 from fastgc.models import start
 from fastgc.models.btgf_network import BTGFNetwork, BTGFSettings
-from fastgc.models.estimator import Problem
+from fastgc.models.problem import Problem
 from fastgc.models.trained import TrainedClusterer
 from fastgc.models.training import Network
 from fastgc.operators import Operator, Product, Sum, as_operator, graph_filter, power

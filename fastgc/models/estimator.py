@@ -1,72 +1,117 @@
 """What every estimator does around its own method."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass, replace
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator, ClusterMixin
 from torch import Tensor
 
-from fastgc.backends import Backend, choose_backend, choose_device
+from fastgc.backends import choose_backend, choose_device
 from fastgc.checks import check_choice, check_n_clusters, make_generator
-from fastgc.columns import Column
 from fastgc.gpu_memory import out_of_memory
 from fastgc.graph import Graph
-from fastgc.matrices import Matrix
+from fastgc.models.extension import extend_embedding, extend_labels
+from fastgc.models.known_nodes import KnownNodes
+from fastgc.models.parameters import Parameters
+from fastgc.models.problem import Problem
 from fastgc.models.relations import choose_relations
-from fastgc.relation import Relation
+from fastgc.models.saving import load_model, save_model
 
 
-@dataclass(frozen=True)
-class Problem:
-    """All that a method may see. True labels are not part of it."""
-
-    relations: list[Relation]
-    features: "Matrix | None"
-    n_clusters: int
-    backend: Backend
-    generator: np.random.Generator
-    columns: tuple[Column, ...] | None = None
-
-    @property
-    def n_nodes(self) -> int:
-        return self.relations[0].n_nodes
-
-    @property
-    def input_bytes(self) -> int:
-        """What the edges and features take on the device. Sparse features are there twice."""
-        size, features = self.backend.dtype.itemsize, self.features
-        edges = sum(relation.device_bytes(size) for relation in self.relations)
-        if features is None:
-            return edges
-        dense = isinstance(features, np.ndarray)
-        return edges + features.size * (size if dense else 2 * (size + 4))
-
-
-class GraphClusterer(ClusterMixin, BaseEstimator, ABC):
-    n_clusters: Any
-    relations: Any
-    random_state: Any
-    device: str
-    backend: str
-    dtype: str
-    precision: str
-    verbose: bool
+@dataclass(eq=False, repr=False)
+class GraphClusterer(Parameters, ABC):
+    n_clusters: Any = 8
+    _: KW_ONLY
+    relations: Any = None
+    random_state: Any = None
+    device: str = "auto"
+    backend: str = "auto"
+    dtype: str = "float32"
+    precision: str = "full"
+    verbose: bool = False
 
     def fit(self, graph: Any, y: Any = None, *, features: Any = None) -> Self:
         """Cluster a `Graph`, or any adjacency with its `features`. `y` is ignored."""
+        choose_device(self.device, self.backend)  # Before the work of building a graph.
+        graph = _as_graph(graph, features)
+        n_clusters = self._most_clusters(graph.n_nodes)
+        names = list(choose_relations(graph, self._relation_names()))
+        with self._working_on(graph, names, n_clusters, self.random_state) as problem:
+            labels, embedding = self._cluster(problem)
+            self.labels_ = _number_by_size(labels).cpu().numpy()
+        self.embedding_ = np.ascontiguousarray(embedding.cpu().numpy())
+        self.relations_, self.n_features_in_ = names, graph.n_features
+        self._known = KnownNodes.of(graph)
+        self._describe(problem)
+        return self
+
+    def fit_predict(self, graph: Any, y: Any = None, *, features: Any = None) -> np.ndarray:
+        """Fit, and return each node's cluster."""
+        return self.fit(graph, features=features).labels_
+
+    def fit_transform(self, graph: Any, y: Any = None, *, features: Any = None) -> np.ndarray:
+        """Fit, and return each node's embedding."""
+        return self.fit(graph, features=features).embedding_
+
+    def predict(self, graph: Any, *, features: Any = None) -> np.ndarray:
+        """The clusters of a graph that has gained nodes. Those of the fit keep theirs."""
+        return self._extend(extend_labels, "labels_", graph, features)
+
+    def transform(self, graph: Any, *, features: Any = None) -> np.ndarray:
+        """The embedding of a graph that has gained nodes. Those of the fit keep their rows."""
+        return self._extend(extend_embedding, "embedding_", graph, features)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the parameters and the results to a file, which `fastgc.load` opens."""
+        self._check_fitted()
+        save_model(self, path)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """`fastgc.load`, for a model that must be of this class."""
+        if not isinstance(model := load_model(path), cls):
+            raise ValueError(f"{path} holds a {type(model).__name__}. Open it with fastgc.load.")
+        return model
+
+    def _extend(
+        self, extend: Callable[..., Tensor], result: str, graph: Any, features: Any
+    ) -> np.ndarray:
+        self._check_fitted()
+        graph = _as_graph(graph, features)
+        if graph.n_features != self.n_features_in_ and self._known.kind != "names":
+            raise ValueError(
+                f"The fit had {self.n_features_in_} features, but this graph has "
+                f"{graph.n_features}. Give the same columns."
+            )
+        old, new = self._known.find(graph)
+        known = getattr(self, result)[old]
+        if len(new) == graph.n_nodes:
+            return known[np.argsort(new)]
+        weights, with_features = self._evidence()
+        if len(weights) == len(graph.relations) == 1:  # Its name depends on the input's form.
+            weights = dict(zip(graph.relations, weights.values(), strict=True))
+        with self._working_on(graph, list(weights), int(self.labels_.max()) + 1, 0) as problem:
+            problem = replace(
+                problem,
+                relations=[each.in_plain_units() for each in problem.relations],
+                features=graph.features if with_features else None,
+            )
+            shares = np.array([*weights.values()])
+            return extend(problem, shares, problem.backend.tensor(new), known).cpu().numpy()
+
+    @contextmanager
+    def _working_on(
+        self, graph: Graph, names: list[str], n_clusters: int, random_state: Any
+    ) -> Iterator[Problem]:
         device = choose_device(self.device, self.backend)
         dtype = getattr(torch, check_choice(self.dtype, "dtype", ("float32", "float64")))
-        if not isinstance(graph, Graph):
-            graph = Graph(graph, features)
-        elif features is not None:
-            graph = Graph(graph.relations, features)
-        n_clusters = self._most_clusters(graph.n_nodes)
-        relations = choose_relations(graph, self._relation_names())
         backend = choose_backend(device.backend, device.device, dtype, self.precision)
-        generator = make_generator(self.random_state)
+        relations, generator = choose_relations(graph, names), make_generator(random_state)
         problem = Problem(
             list(relations.values()), graph.features, n_clusters, backend, generator, graph.columns
         )
@@ -76,22 +121,21 @@ class GraphClusterer(ClusterMixin, BaseEstimator, ABC):
                 torch.autocast(device.device.type, enabled=False),
                 backend.threads_for(graph.n_nodes),
             ):
-                labels, embedding = self._cluster(problem)
-                labels = _number_by_size(labels)
+                yield problem
         except torch.OutOfMemoryError as error:
             needed = problem.input_bytes + self._working_values(problem) * dtype.itemsize
-            raise out_of_memory(
-                error, "Use device='cpu', or a narrower embedding.", needed
-            ) from None
-        self.labels_ = labels.cpu().numpy()
-        self.embedding_ = np.ascontiguousarray(embedding.cpu().numpy())
-        self.relations_ = list(relations)
-        self._describe(problem)
-        return self
+            remedy = "Use device='cpu', or a narrower embedding."
+            raise out_of_memory(error, remedy, needed) from None
 
-    def fit_predict(self, graph: Any, y: Any = None, *, features: Any = None) -> np.ndarray:
-        """Fit, and return each node's cluster."""
-        return self.fit(graph, features=features).labels_
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "_known"):
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _evidence(self) -> tuple[dict[str, float], bool]:
+        """How much the fit trusted each relation, and whether it used the features."""
+        return dict.fromkeys(self.relations_, 1.0), True
 
     def _most_clusters(self, n_nodes: int) -> int:
         return check_n_clusters(self.n_clusters, n_nodes)
@@ -109,6 +153,14 @@ class GraphClusterer(ClusterMixin, BaseEstimator, ABC):
     @abstractmethod
     def _working_values(self, problem: Problem) -> int:
         """Roughly how many numbers a fit holds at once, besides its input."""
+
+
+def _as_graph(graph: Any, features: Any) -> Graph:
+    if not isinstance(graph, Graph):
+        return Graph(graph, features)
+    if features is None:
+        return graph
+    return Graph(graph.relations, features, node_names=graph.node_names)
 
 
 def _number_by_size(labels: Tensor) -> Tensor:

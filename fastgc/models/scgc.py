@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from fastgc.models import start
 from fastgc.models.augmentation import augmented_hop
-from fastgc.models.estimator import Problem
+from fastgc.models.problem import Problem
 from fastgc.models.scgc_ablations import LayeredNetwork, Unencoded
 from fastgc.models.scgc_network import SCGCNetwork, SCGCSettings
 from fastgc.models.trained import TrainedClusterer

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from fastgc.models.estimator import Problem
+from fastgc.models.problem import Problem
 from fastgc.models.scgc_network import SCGCSettings
 from fastgc.models.training import Network
 from fastgc.operators import Dense, Operator

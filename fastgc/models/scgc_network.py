@@ -6,7 +6,7 @@ from torch import Tensor
 
 from fastgc.checks import check_choice, check_count, check_positive
 from fastgc.models.augmentation import AUGMENTATIONS
-from fastgc.models.estimator import Problem
+from fastgc.models.problem import Problem
 from fastgc.models.trained import Settings
 from fastgc.models.training import Network
 from fastgc.operators import Operator

@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from fastgc.backends import Backend
-from fastgc.models.estimator import Problem
-from fastgc.models.feature_scaling import like_words, scale_features
+from fastgc.models.column_balance import balance_columns
+from fastgc.models.feature_scaling import like_words
+from fastgc.models.problem import Problem
 from fastgc.operators import Dense, Operator, Polynomial, Product, Sum, as_operator, graph_filter
 from fastgc.ops._rows import center
 
@@ -30,7 +31,7 @@ class Signal:
         if problem.features is None:
             full = mixed_filter(problem, "normalized", "typical", weights)
         else:
-            scaled = scale_features(problem.features, problem.columns)
+            scaled = balance_columns(problem.features, problem.columns, problem.relations)
             full = as_operator(backend, scaled)
             if like_words(problem.features) and scaled.min() >= 0 < scaled.max():
                 self.words = full
@@ -52,7 +53,7 @@ def mixed_filter(
     problem: Problem, name: str, loops: str, weights: np.ndarray | None = None
 ) -> Operator:
     """The weighted mean of the relations' filters. By default they weigh the same."""
-    shares = np.ones(len(problem.relations)) if weights is None else weights
+    shares = np.ones(len(problem.relations)) if weights is None or not weights.any() else weights
     used = [relation for relation, share in zip(problem.relations, shares, strict=True) if share]
     hops = [graph_filter(problem.backend, relation, name, loops) for relation in used]
     return Sum(*hops, weights=(shares[shares > 0] / shares.sum()).tolist())

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -11,7 +11,8 @@ import numpy as np
 from torch import Tensor
 
 from fastgc.checks import check_choice, check_count, check_positive
-from fastgc.models.estimator import GraphClusterer, Problem, _number_by_size
+from fastgc.models.estimator import GraphClusterer, _number_by_size
+from fastgc.models.problem import Problem
 from fastgc.models.training import Network, Trainer
 from fastgc.ops import kmeans
 from fastgc.progress import progress_bar
@@ -73,12 +74,11 @@ class Checkpoint:
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class TrainedClusterer(GraphClusterer, Generic[AnySettings]):
     _VARIANTS: ClassVar[Mapping[str, Any]]
+    _ALWAYS_SHOWN: ClassVar = ("variant",)  # Or ours might pass for the paper's.
 
-    n_clusters: int = 8
-    _: KW_ONLY
     variant: str = "stable"
     epochs: int | None = None
     embedding_size: int | None = None
@@ -86,13 +86,6 @@ class TrainedClusterer(GraphClusterer, Generic[AnySettings]):
     weight_decay: float | None = None
     bias: bool | None = None
     callback: Callable[[Checkpoint], object] | None = None
-    relations: Any = None
-    random_state: Any = None
-    device: str = "auto"
-    backend: str = "auto"
-    dtype: str = "float32"
-    precision: str = "full"
-    verbose: bool = False
 
     @classmethod
     def preset(cls, name: str, **overrides: Any) -> Self:
@@ -114,13 +107,6 @@ class TrainedClusterer(GraphClusterer, Generic[AnySettings]):
         used, own = vars(self.settings()), vars(self._VARIANTS[self.variant])
         departures = ", ".join(f"{k}={value!r}" for k, value in used.items() if value != own[k])
         return f"{self.variant} ({departures})" if departures else self.variant
-
-    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        """scikit-learn would leave the default variant out, and it might pass for the paper's."""
-        text = super().__repr__(N_CHAR_MAX)
-        if "variant=" in text:
-            return text
-        return f"{text[:-1]}{'' if text.endswith('()') else ', '}variant={self.variant!r})"
 
     def _cluster(self, problem: Problem) -> tuple[Tensor, Tensor]:
         settings, variant, callback = self.settings(), self.describe_variant(), self.callback

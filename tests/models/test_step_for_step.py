@@ -9,7 +9,7 @@ import fastgc
 from fastgc.backends import choose_backend
 from fastgc.bench import dense
 from fastgc.models.augmentation import add_edges, drop_edges
-from fastgc.models.estimator import Problem
+from fastgc.models.problem import Problem
 from fastgc.models.training import Trainer
 from fastgc_kernels.arguments import AdamSettings
 from tests.planted import planted_classes, planted_edges, planted_features, planted_words

@@ -12,7 +12,7 @@ from torch import Tensor
 from fastgc.models import start
 from fastgc.models.default.candidates import Candidate, Projection, judge, project, propose
 from fastgc.models.default.evidence import Agreement, Evidence, cross_table, one_hot
-from fastgc.models.estimator import Problem
+from fastgc.models.problem import Problem
 
 DEPTHS = (1.0, 2.0, 4.0, 12.0)
 _FINAL_STEPS = 4

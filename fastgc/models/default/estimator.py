@@ -1,7 +1,7 @@
 """The estimator: it decides which data to trust, and reports what it found."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from itertools import count
 from typing import Any
@@ -14,7 +14,8 @@ from fastgc.models.default import significance
 from fastgc.models.default.ensemble import DEPTHS, Clustering, run_ensemble
 from fastgc.models.default.evidence import one_hot
 from fastgc.models.default.markers import find_markers
-from fastgc.models.estimator import GraphClusterer, Problem
+from fastgc.models.estimator import GraphClusterer
+from fastgc.models.problem import Problem
 from fastgc.models.start import Signal
 from fastgc.progress import progress_bar
 
@@ -34,6 +35,7 @@ def cluster(
     return FastGC(n_clusters, **options).fit_predict(graph, features=features)
 
 
+@dataclass(eq=False, repr=False)
 class FastGC(GraphClusterer):
     """Cluster any attributed graph, with no labels, no tuning and no training.
 
@@ -60,24 +62,13 @@ class FastGC(GraphClusterer):
         has_structure_: False if noise would have given clusters as good as these.
     """
 
-    def __init__(
-        self,
-        n_clusters: int | str = "auto",
-        *,
-        depth: float | None = None,
-        relation_weights: Mapping[str, float] | None = None,
-        relations: Any = None,
-        random_state: Any = None,
-        device: str = "auto",
-        backend: str = "auto",
-        dtype: str = "float32",
-        precision: str = "full",
-        verbose: bool = False,
-    ) -> None:
-        self.n_clusters, self.depth, self.relation_weights = n_clusters, depth, relation_weights
-        self.relations, self.random_state, self.device = relations, random_state, device
-        self.backend, self.dtype, self.precision = backend, dtype, precision
-        self.verbose = verbose
+    n_clusters: int | str = "auto"
+    _: KW_ONLY
+    depth: float | None = None
+    relation_weights: Mapping[str, float] | None = None
+
+    def _evidence(self) -> tuple[dict[str, float], bool]:
+        return self.relation_weights_, self.used_features_
 
     def _most_clusters(self, n_nodes: int) -> int:
         if self.n_clusters == "auto":
@@ -167,7 +158,7 @@ def _by_edges(
 ) -> tuple[Clustering, bool]:
     """Cluster without features, again if a relation proves to be noise, and test the result."""
     problem = replace(problem, features=None)
-    found = run(problem, Signal(problem, weights if weights.any() else None), weights)
+    found = run(problem, Signal(problem, weights), weights)
     members = one_hot(problem.backend, found.labels, int(found.labels.max()) + 1)
     agreements = [significance.edge_agreement(problem, each, members) for each in problem.relations]
     kappas = np.array([each.kappa for each in agreements]) * (weights > 0)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fastgc.backends import Backend
-from fastgc.models.estimator import Problem
+from fastgc.models.problem import Problem
 from fastgc.models.start import Signal, mixed_filter
 from fastgc.operators import Dense, Operator
 

@@ -6,8 +6,8 @@ import numpy as np
 from torch import Tensor
 
 from fastgc.models.default.evidence import Agreement, Evidence, cross_table, one_hot
-from fastgc.models.estimator import Problem
 from fastgc.models.feature_scaling import like_words, standardize
+from fastgc.models.problem import Problem
 from fastgc.models.start import Signal, principal_axes
 from fastgc.operators import Dense, graph_filter
 from fastgc.operators.hops import FAINTEST
