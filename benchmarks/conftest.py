@@ -1,41 +1,39 @@
-"""Times each case beside its peer, and ends the run with a table of ratios."""
+"""Runs the cases of `fastgc bench suite` under pytest-benchmark."""
 
-import time
+from pathlib import Path
 
 import pytest
 
-from tests.conftest import shared_data  # noqa: F401
+from fastgc.backends import choose_device
+from fastgc.bench import suite
+from fastgc.bench.results import new_results
 
-RATIOS = []
-
-
-@pytest.fixture
-def race(benchmark, request):
-    """Benchmark `ours`, time each peer, and return the results of all, ours first.
-
-    Each side's best round counts. With a `target`, a lower ratio to the fastest peer fails.
-    """
-
-    def run(ours, *peers, rounds=5, target=0.0):
-        results = [benchmark.pedantic(ours, rounds=rounds, warmup_rounds=1)]
-        times = []
-        for peer in peers:
-            for _ in range(rounds):
-                started = time.perf_counter()
-                result = peer()
-                times.append(time.perf_counter() - started)
-            results.append(result)
-        time.sleep(0.1)  # The peers' threads spin for a while, and would slow the next case.
-        seconds, peer_seconds = benchmark.stats.stats.min, min(times)
-        benchmark.extra_info |= {"peer_seconds": peer_seconds, "ratio": peer_seconds / seconds}
-        RATIOS.append((request.node.name.removeprefix("test_"), seconds, peer_seconds))
-        assert peer_seconds / seconds >= target
-        return results
-
-    return run
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
-def pytest_terminal_summary(terminalreporter):
-    terminalreporter.section("fastgc ms, fastest peer ms, ratio")
-    for name, ours, peer in RATIOS:
-        terminalreporter.line(f"{name:44}{1e3 * ours:12.2f}{1e3 * peer:12.2f}{peer / ours:8.1f}×")
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="every case, whole fits, compiled peers")
+    parser.addoption("--data", type=Path, default=SHARED_DATA, help="the folder of real graphs")
+    parser.addoption("--epochs", type=int, help="train both sides of a fit for this long")
+    parser.addoption("--device", default="auto", choices=["auto", "cpu", "cuda"])
+    parser.addoption("--results", type=Path, help="add to this JSON file of 'fastgc bench'")
+
+
+def pytest_generate_tests(metafunc):
+    if "case" in metafunc.fixturenames:
+        cases = suite.select(metafunc.config.getoption("full"))
+        metafunc.parametrize("case", cases, ids=[case.name for case in cases])
+
+
+@pytest.fixture(scope="session")
+def setup(pytestconfig):
+    option = pytestconfig.getoption
+    device = choose_device(option("device")).device.type
+    return suite.setup_for(
+        option("full"), device=device, data=option("data"), epochs=option("epochs")
+    )
+
+
+@pytest.fixture(scope="session")
+def results(pytestconfig, setup):
+    return new_results(setup.device, pytestconfig.getoption("results"))

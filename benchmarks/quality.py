@@ -4,7 +4,6 @@ Run `python benchmarks/quality.py`. The peers need `pip install ".[bench]"`.
 """
 
 import json
-import random
 import time
 from collections.abc import Callable
 from functools import partial
@@ -15,62 +14,17 @@ from unittest.mock import patch
 
 import click
 import numpy as np
-import scipy.sparse as sp
-import torch
-from sklearn.cluster import KMeans
 
 import fastgc
-from fastgc.bench.dense import dense_features
+from fastgc.bench.clusterers import kmeans, leiden, ms2cag
+from fastgc.bench.graphs import QUALITY_SUITE
 from fastgc.models.default import candidates, ensemble, significance
-
-SUITE = [
-    *("cora", "citeseer", "amap", "wiki", "blogcatalog", "amazon_computers", "citation_dblp"),
-    *("coauthor_cs", "coauthor_physics", "acm", "yelp", "dblp4057", "imdb", "aminer", "freebase"),
-    "lastfm_asia",
-]
 
 Method = Callable[[fastgc.Graph, int, int], np.ndarray]
 
 
 def ours(name: str, graph: fastgc.Graph, k: Any, seed: int, **options: Any) -> np.ndarray:
     return getattr(fastgc, name)(k, random_state=seed, **options).fit_predict(graph)
-
-
-def union(graph: fastgc.Graph) -> sp.csr_array:
-    """The peers take one relation."""
-    return sum(relation.to_scipy() for relation in graph.relations.values())
-
-
-def features_or_edges(graph: fastgc.Graph) -> Any:
-    matrix = union(graph) if graph.features is None else graph.features
-    return matrix.copy() if isinstance(matrix, np.ndarray) else sp.csr_matrix(matrix.tocoo())
-
-
-def kmeans(graph: fastgc.Graph, k: int, seed: int) -> np.ndarray:
-    return KMeans(k, random_state=seed).fit_predict(features_or_edges(graph))
-
-
-def leiden(graph: fastgc.Graph, k: int, seed: int) -> np.ndarray:
-    """It maximises modularity, and chooses its own number of clusters."""
-    import igraph
-
-    edges = sp.triu(union(graph)).tocoo()
-    igraph.set_random_number_generator(random.Random(seed))
-    network = igraph.Graph(graph.n_nodes, np.column_stack(edges.coords))
-    return np.array(network.community_leiden("modularity", edges.data.tolist()).membership)
-
-
-def ms2cag(graph: fastgc.Graph, k: int, seed: int) -> np.ndarray:
-    """With its authors' setting for Cora."""
-    from pyagc.models import MS2CAG
-
-    torch.manual_seed(seed)
-    edges = union(graph)
-    x = dense_features(fastgc.Graph(edges, features_or_edges(graph)), torch.float32, "cpu")
-    edge_index = torch.tensor(np.array(edges.tocoo().coords), dtype=torch.int64)
-    embedding = MS2CAG(k, T=16, alpha=1.2, gamma=1.0, tau=100).embed(x, edge_index)
-    unit = torch.nn.functional.normalize(embedding).numpy()
-    return KMeans(k, n_init=10, random_state=seed).fit_predict(unit)
 
 
 def without(module: Any, **replacements: Any) -> Method:
@@ -125,7 +79,9 @@ def row(title: str, results: list[dict[str, float]]) -> str:
 
 @click.command(help=__doc__)
 @click.option("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
-@click.option("--sets", default=",".join(SUITE), help="Names of npz files in the data folder.")
+@click.option(
+    "--sets", default=",".join(QUALITY_SUITE), help="Names of npz files in the data folder."
+)
 @click.option("--methods", default=",".join(METHODS), help=f"Also: {', '.join(ABLATIONS)}.")
 @click.option("--seeds", default=5)
 @click.option("--first-seed", default=0)

@@ -106,7 +106,7 @@ def _edges(nodes: _Nodes, degree: float, inside: float, rng: np.random.Generator
         return targets[kept].astype(nodes.at_place.dtype)
 
     indices = np.concatenate(_by_blocks(draw_rows, size, degree / 2, rng))
-    indptr = np.append(0, counts.cumsum()).astype(_index_type(len(indices)))
+    indptr: np.ndarray = np.append(0, counts.cumsum()).astype(_index_type(len(indices)))
     return sp.csr_array((np.ones(len(indices), bool), indices, indptr), (size, size))
 
 

@@ -11,13 +11,13 @@ import torch
 import fastgc
 from benchmarks.gpu.graphs import real_graph
 from benchmarks.gpu.records import Record, Setup, agreement, at_least, at_most, attempt
-from benchmarks.gpu.timing import clock, summarize
+from benchmarks.gpu.timing import summarize
 from fastgc.bench import dense
+from fastgc.bench.fits import NMI_TOLERANCE
+from fastgc.bench.timing import clock
 
 CORA_SECONDS, SPEEDUP = 0.15, 5
 _SEEDS = (0, 1, 2)
-_NMI_TOLERANCE = 0.1
-"""The two sides draw different random numbers, so their scores are compared, not their labels."""
 
 Fit = Callable[[fastgc.Graph, Any], np.ndarray]
 
@@ -34,7 +34,7 @@ def _compare(setup: Setup, estimator: Any, name: str) -> Record:
     theirs = _measure(setup, estimator, name, partial(fit_dense, device=setup.device))
     ratio = theirs["seconds"] / ours["seconds"]
     record = {"fastgc": ours, "dense": theirs, "ratio": ratio}
-    record |= agreement({"mean NMI": abs(ours["nmi"] - theirs["nmi"])}, _NMI_TOLERANCE)
+    record |= agreement({"mean NMI": abs(ours["nmi"] - theirs["nmi"])}, NMI_TOLERANCE)
     if name == "cora":
         return record | at_most(CORA_SECONDS, ours["seconds"], "s")
     return record | at_least(SPEEDUP, ratio, "x dense PyTorch")
@@ -48,7 +48,7 @@ def _measure(setup: Setup, estimator: Any, name: str, fit: Fit) -> Record:
         graph = real_graph(setup, name)
         model = estimator.preset(name, device=setup.device, random_state=seed, **tiny)
         torch.manual_seed(seed)
-        elapsed, labels = clock(setup, partial(fit, graph, model))
+        elapsed, labels = clock(setup.device, partial(fit, graph, model))
         seconds.append(elapsed)
         scores.append(fastgc.metrics.nmi(graph.labels, labels))
     first = {"first_fit_seconds": seconds[0], "nmi": statistics.mean(scores[1:])}

@@ -17,7 +17,7 @@ _WIDTH, _DEGREE, _DIRECTIONS = 128, 16, 8
 
 class NeighborProblem:
     def __init__(self, setup: Setup, n_nodes: int) -> None:
-        self.graph = power_law_graph(setup, n_nodes, _DEGREE)
+        self.graph = power_law_graph(n_nodes, _DEGREE)
         (relation,) = self.graph.relations.values()
         self.edges = relation.to_scipy()
         # The views share a few directions, so that their cosines spread widely.

@@ -6,10 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor
-
-Record = dict[str, Any]
+from fastgc.bench.case import Record, UnavailableError
 
 
 @dataclass(frozen=True)
@@ -22,15 +19,11 @@ class Setup:
         return "cpu" if self.rehearsal else "cuda"
 
 
-class MissingDataError(Exception):
-    pass
-
-
 def attempt(case: str, measure: Callable[..., Record], *arguments: Any) -> Record:
     """The record of a case, whose status is "ok", "wrong", "skipped" or "failed"."""
     try:
         return {"case": case, "status": "ok"} | measure(*arguments)
-    except MissingDataError as missing:
+    except UnavailableError as missing:
         return {"case": case, "status": "skipped", "note": str(missing)}
     except Exception as error:
         traceback.print_exc()
@@ -50,8 +43,3 @@ def agreement(errors: dict[str, float], tolerance: float) -> Record:
     record: Record = {"errors": errors, "tolerance": tolerance}
     wrong = [f"{name} by {error:.1e}" for name, error in errors.items() if not error <= tolerance]
     return record | ({"status": "wrong", "note": f"off: {', '.join(wrong)}"} if wrong else {})
-
-
-@torch.no_grad()
-def relative_error(actual: Tensor, exact: Tensor) -> float:
-    return float((actual.double() - exact).norm() / exact.norm())

@@ -14,10 +14,12 @@ from torch import Tensor
 
 import fastgc
 from benchmarks.gpu.graphs import power_law_graph, real_graph
-from benchmarks.gpu.records import Record, Setup, agreement, at_least, attempt, relative_error
-from benchmarks.gpu.timing import Call, time_calls
+from benchmarks.gpu.records import Record, Setup, agreement, at_least, attempt
+from benchmarks.gpu.timing import time_calls
 from fastgc.backends import choose_backend
 from fastgc.bench import cusparse
+from fastgc.bench.case import Call, relative_error
+from fastgc.bench.spmm import torch_csr, weighted_edges
 from fastgc_kernels.arguments import Csr
 
 TARGET = 1.3
@@ -109,9 +111,5 @@ def _matrix(setup: Setup, name: str) -> Tensor:
         graph = real_graph(setup, name)
     else:
         n_nodes, degree = _POWER_LAW[name]
-        graph = power_law_graph(setup, n_nodes // 1000 if setup.rehearsal else n_nodes, degree)
-    (relation,) = graph.relations.values()
-    indptr, indices = (torch.tensor(each).int() for each in (relation.indptr, relation.indices))
-    values, shape = torch.rand(len(indices)), (graph.n_nodes, graph.n_nodes)
-    matrix = torch.sparse_csr_tensor(indptr, indices, values, shape, check_invariants=True)
-    return matrix.to(setup.device)
+        graph = power_law_graph(n_nodes // 1000 if setup.rehearsal else n_nodes, degree)
+    return torch_csr(weighted_edges(graph), setup.device)

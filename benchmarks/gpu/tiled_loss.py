@@ -13,8 +13,10 @@ from benchmarks.gpu.neighbor_problem import (
     dense_loss,
     with_gradients,
 )
-from benchmarks.gpu.records import Record, Setup, agreement, at_least, attempt, relative_error
-from benchmarks.gpu.timing import clock, time_calls
+from benchmarks.gpu.records import Record, Setup, agreement, at_least, attempt
+from benchmarks.gpu.timing import time_calls
+from fastgc.bench.case import relative_error
+from fastgc.bench.timing import clock
 
 TARGET = 2
 _NODES, _EXACT_BLOCKS = 30_000, 10
@@ -50,7 +52,7 @@ def _compare(setup: Setup, problem: NeighborProblem, kind: str, precision: str) 
     for side, call in ("tiled", partial(problem.tiled, kind, precision)), ("dense", dense):
         # fastgc takes its precision as an argument, so only the baseline needs the global setting.
         torch.set_float32_matmul_precision("high" if side == "dense" else "highest")
-        first_seconds, results = clock(setup, call)
+        first_seconds, results = clock(setup.device, call)
         for name, actual, expected in zip(_RESULTS, results, exact, strict=True):
             errors[f"{side} {name}"] = relative_error(actual, expected)
         sides[side] = time_calls(setup, [call]) | {"first_call_seconds": first_seconds}

@@ -6,8 +6,9 @@ from functools import partial
 import torch
 
 from benchmarks.gpu.neighbor_problem import KINDS, TOLERANCES, NeighborProblem
-from benchmarks.gpu.records import Record, Setup, agreement, at_most, attempt, relative_error
-from benchmarks.gpu.timing import clock
+from benchmarks.gpu.records import Record, Setup, agreement, at_most, attempt
+from fastgc.bench.case import relative_error
+from fastgc.bench.timing import clock
 
 TARGET = 4
 # Nodes: precisions. A million nodes take 10^15 operations a call, so only the quickest is run.
@@ -29,7 +30,7 @@ def _measure(setup: Setup, problem: NeighborProblem, kind: str, precision: str) 
     before = torch.cuda.memory_allocated()
     if not setup.rehearsal:
         torch.cuda.reset_peak_memory_stats()
-    seconds, results = clock(setup, partial(problem.tiled, kind, precision))
+    seconds, results = clock(setup.device, partial(problem.tiled, kind, precision))
     extra_bytes = torch.cuda.max_memory_allocated() - before
     input_bytes = sum(view.nbytes for view in problem.views)
 

@@ -2,30 +2,17 @@
 
 import math
 import statistics
-import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 
 from benchmarks.gpu.records import Record, Setup
-
-Call = Callable[[], Any]
+from fastgc.bench.case import Call
+from fastgc.bench.timing import clock
 
 _SAMPLES = 7
 _SAMPLE_SECONDS = 0.005
 _CALLS_A_GRAPH = 16
-
-
-def clock(setup: Setup, call: Call, repeats: int = 1) -> tuple[float, Any]:
-    """The mean seconds of a call, and its last result."""
-    wait = getattr(torch, setup.device).synchronize
-    wait()
-    start = time.perf_counter()
-    for _ in range(repeats):
-        result = call()
-    wait()
-    return (time.perf_counter() - start) / repeats, result
 
 
 def summarize(samples: Sequence[float]) -> Record:
@@ -45,7 +32,7 @@ def time_calls(setup: Setup, calls: Sequence[Call], replayed: bool = False) -> R
             call()
 
     run: Call = run_all
-    seconds = min(clock(setup, run)[0] for _ in range(2))
+    seconds = min(clock(setup.device, run)[0] for _ in range(2))
     if replayed and not setup.rehearsal:
         if seconds < _SAMPLE_SECONDS:
             calls = list(calls) * math.ceil(_CALLS_A_GRAPH / len(calls))
@@ -53,6 +40,6 @@ def time_calls(setup: Setup, calls: Sequence[Call], replayed: bool = False) -> R
         with torch.cuda.graph(graph):
             run_all()
         run = graph.replay
-        seconds = min(clock(setup, run)[0] for _ in range(2))
+        seconds = min(clock(setup.device, run)[0] for _ in range(2))
     repeats = 1 if setup.rehearsal else math.ceil(_SAMPLE_SECONDS / seconds)
-    return summarize([clock(setup, run, repeats)[0] / len(calls) for _ in range(_SAMPLES)])
+    return summarize([clock(setup.device, run, repeats)[0] / len(calls) for _ in range(_SAMPLES)])

@@ -20,6 +20,7 @@ import scipy.sparse as sp
 
 from fastgc.extras import require
 from fastgc.graph import Graph
+from fastgc.io.saved_graph import save_graph
 
 Loaded = tuple[Any, Any]
 """An adjacency matrix, and features or None."""
@@ -146,6 +147,27 @@ def _matlab(graph: Graph, folder: Path) -> Saved:
     return Saved(path, {"SciPy": lambda: itemgetter(*variables)(scipy.io.loadmat(path))})
 
 
+def _matlab_hdf5(graph: Graph, folder: Path) -> Saved:
+    h5py, edges = require("h5py", "files"), _edges(graph)
+    with h5py.File(path := folder / "graph.mat", "w", userblock_size=512) as file:
+        file.update({"A/data": edges.data, "A/ir": edges.indices, "A/jc": edges.indptr})
+        file["A"].attrs["MATLAB_sparse"] = graph.n_nodes
+        file["features"] = _dense(graph.features).T
+
+    def load() -> Loaded:
+        with h5py.File(path) as file:
+            arrays = tuple(file[f"A/{part}"][()] for part in ("data", "ir", "jc"))
+            return sp.csc_array(arrays), file["features"][()].T
+
+    return Saved(path, {"h5py": load})
+
+
+def _saved_graph(graph: Graph, folder: Path) -> Saved:
+    """Its peer loads the same graph from plain arrays."""
+    save_graph(graph, path := folder / "saved.npz")
+    return Saved(path, _own_npz(graph, folder).loaders)
+
+
 def _h5ad(graph: Graph, folder: Path) -> Saved:
     anndata = require("anndata", "files")
     cells = anndata.AnnData(np.array(graph.features), obsp={"connectivities": _edges(graph)})
@@ -168,12 +190,14 @@ FORMATS: dict[str, Callable[[Graph, Path], Saved]] = {
     "musae": _musae,
     "linqs": _linqs,
     "npz": _own_npz,
+    "saved-graph": _saved_graph,
     "gnn-benchmark": _gnn_benchmark,
     "scipy-npz": _scipy_npz,
     "npy": _npy,
     "scgc-zip": _scgc_zip,
     "mtx": _matrix_market,
     "mat": _matlab,
+    "mat-7.3": _matlab_hdf5,
     "h5ad": _h5ad,
 }
 

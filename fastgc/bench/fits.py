@@ -105,13 +105,13 @@ def _prepare_dense(setup: Setup, graph: Graph, model: Any, choices: dict[str, st
     forms: dict[str, Callable[..., Any]] = {"eager": network.forward}
     if setup.compiled:
         forms["compiled"] = compile_anew(setup, network.forward)
-    trials = {}
-    for name, forward in forms.items():
+    for forward in forms.values():
         run(forward, 1)
-        trials[name] = (
-            clock(setup.device, partial(run, forward, _TRIAL_EPOCHS))[0] if setup.compiled else 0
-        )
-    choices["dense PyTorch"] = best = min(trials, key=trials.__getitem__)
+
+    def trial(name: str) -> float:
+        return clock(setup.device, partial(run, forms[name], _TRIAL_EPOCHS))[0]
+
+    choices["dense PyTorch"] = best = min(forms, key=trial) if setup.compiled else "eager"
     return partial(run, forms[best], model.settings().epochs)
 
 

@@ -1,6 +1,7 @@
 """The graphs of the built-in cases: real ones from a folder, and generated ones."""
 
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import fastgc
@@ -13,27 +14,32 @@ QUALITY_SUITE = (
     *("coauthor_cs", "coauthor_physics", "acm", "yelp", "dblp4057", "imdb", "aminer", "freebase"),
     "lastfm_asia",
 )
+POWER_LAW = 2.3
 _KINDS: dict[str, dict[str, Any]] = {
     "uniform": {},
-    "power_law": {"exponent": 2.3},
+    "power_law": {"exponent": POWER_LAW},
     "nearly_dense": {"degree": 800, "inside": 0.1},  # A third full, at 2,000 nodes.
     "multiplex": {"inside": (0.7, 0.4)},
 }
-_STAND_IN = {"n_clusters": 3, "degree": 16, "n_features": 12, "signal": 3.0}
+
+
+def make_graph(name: str, data: Path | None, rehearsal: bool = False) -> Graph:
+    """`KIND-NODES` is generated, and any other name is a file. A rehearsal gets a tiny stand-in."""
+    kind, _, size = name.partition("-")
+    if rehearsal:
+        inside = [0.95] * (2 if kind in ("acm", "multiplex") else 1)
+        return planted_graph(90, 3, degree=16, inside=inside, n_features=12, signal=3).graph()
+    if size:
+        return planted_graph(int(size), n_features=100, signal=0.3, **_KINDS[kind]).graph()
+    if data is None or not (data / f"{name}.npz").is_file():
+        raise UnavailableError("its graph is not in the folder given by --data")
+    return fastgc.read(data / f"{name}.npz")
 
 
 @lru_cache(maxsize=1)
 def load_graph(setup: Setup, name: str) -> Graph:
-    """`KIND-NODES` is generated, and any other name is a file. A rehearsal gets a tiny stand-in."""
-    kind, _, size = name.partition("-")
-    if setup.rehearsal:
-        shares = [0.95] * (2 if kind in ("acm", "multiplex") else 1)
-        return planted_graph(90, inside=shares, **_STAND_IN).graph()  # type: ignore[arg-type]
-    if size:
-        return planted_graph(int(size), n_features=100, signal=0.3, **_KINDS[kind]).graph()
-    if setup.data is None or not (setup.data / f"{name}.npz").is_file():
-        raise UnavailableError(f"needs {name}.npz, in the folder given by --data")
-    return fastgc.read(setup.data / f"{name}.npz")
+    """Neighbouring cases share their graph."""
+    return make_graph(name, setup.data, setup.rehearsal)
 
 
 def count_classes(graph: Graph) -> int:

@@ -15,7 +15,7 @@ from fastgc.bench.timing import clock
 _STARTS = 10
 _SAME = 1e-3
 """Inertias within this share count as the same."""
-_FAISS_STARTS = ("RANDOM", "KMEANS_PLUS_PLUS")
+_FAISS_STARTS = {"RANDOM": "random", "KMEANS_PLUS_PLUS": "k-means++"}
 _FAISS_EFFORTS = ((256, 25), (1024, 25), (None, 300))
 """Rows sampled for each centre, and steps: from faiss's default upwards."""
 
@@ -53,13 +53,13 @@ def kmeans_contest(setup: Setup, points: Any, k: int) -> Contest:
 
         goal, trials = inertia(ours()) * (1 + _SAME), {}
         for start in _FAISS_STARTS:
-            for effort in _FAISS_EFFORTS:
-                seconds, labels = clock("cpu", partial(fit, start, *effort))
-                trials[start, *effort] = max(inertia(labels) - goal, 0), seconds
+            for sample, steps in _FAISS_EFFORTS:
+                seconds, labels = clock("cpu", partial(fit, start, sample, steps))
+                trials[start, sample, steps] = max(inertia(labels) - goal, 0), seconds
                 if inertia(labels) <= goal:
                     break
         best = min(trials, key=trials.__getitem__)
-        choices["faiss"] = f"{best[0]} start, {best[1] or 'all'} rows a centre, {best[2]} steps"
+        choices["faiss"] = f"{_FAISS_STARTS[best[0]]}, {best[1] or 'all'} rows a centre"
         return partial(fit, *best)
 
     choices: dict[str, str] = {}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
@@ -35,11 +36,11 @@ def propagate(setup: Setup, graph: Graph, width: int, backward: bool) -> Contest
     if setup.device == "cpu" and not backward:
         matrix, (x,) = scipy_csr(hop), setup.random((size, width))
 
-        def with_scipy() -> tuple[Tensor]:
+        def with_scipy() -> tuple[np.ndarray]:
             result = x.numpy()
             for _ in range(_STEPS):
                 result = matrix @ result
-            return (result,)  # type: ignore[return-value]
+            return (result,)
 
         contest.peers = {**contest.peers, "SciPy": lambda: with_scipy}
     return contest

@@ -7,19 +7,18 @@ import numpy as np
 
 from fastgc.bench.case import Record
 from fastgc.bench.results import machine_text
+from fastgc.bench.suite import group_of, has_rival
 from fastgc.extras import require
 from fastgc.io.atomic import replacing
 
-# These meet fastgc itself or a bare interpreter, and not another way to do the work.
-WITHOUT_RIVALS = ("variants", "command", "threads", "busy")
 _WINS, _LOSES = "#1f6fb4", "#d1491f"
 
 
 def plot_ratios(results: Record, path: Path) -> None:
     groups = defaultdict(list)
     for name, record in results["cases"].items():
-        if "ratio" in record and (group := name.partition("/")[0]) not in WITHOUT_RIVALS:
-            groups[group].append(record["ratio"])
+        if "ratio" in record and has_rival(name):
+            groups[group_of(name)].append(record["ratio"])
     if not groups:
         raise ValueError("No case in these results ran beside a peer, so there is nothing to plot.")
     height = 1.3 + 0.3 * len(groups)

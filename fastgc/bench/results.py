@@ -18,7 +18,7 @@ from fastgc_kernels.cpu.simd import INSTRUCTIONS
 
 _FORMAT = "fastgc-bench-1"
 _LIBRARIES = (
-    *("torch", "numba", "numpy", "scipy", "scikit-learn", "polars", "pandas"),
+    *("numba", "numpy", "scipy", "scikit-learn", "polars", "pandas"),
     *("faiss-cpu", "mkl", "pyagc", "triton", "cupy-cuda13x"),
 )
 
@@ -77,4 +77,5 @@ def machine_text(machine: Record) -> str:
 
 def versions() -> dict[str, str]:
     found = {name: each.version for name in _LIBRARIES for each in distributions(name=name)}
-    return {"fastgc": __version__, "python": platform.python_version()} | found
+    own = {"fastgc": __version__, "python": platform.python_version(), "torch": torch.__version__}
+    return own | found

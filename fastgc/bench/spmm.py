@@ -2,14 +2,12 @@
 
 import os
 import warnings
-import zipfile
 from functools import cache, partial
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.io
 import scipy.sparse as sp
 import torch
 from torch import Tensor
@@ -17,24 +15,30 @@ from torch import Tensor
 from fastgc import ops
 from fastgc.bench import cusparse
 from fastgc.bench.case import Call, Contest, Prepare, Setup
+from fastgc.graph import Graph
+from fastgc.io.formats import load_matrix
 from fastgc.matrices import as_matrix, check_finite
 
 
-def spmm_contest(setup: Setup, matrix: Any, width: int) -> Contest:
-    """`matrix @ x` in float32, for any SciPy sparse matrix."""
+def spmm_contest(
+    setup: Setup, matrix: Any, width: int, index_type: torch.dtype | None = None
+) -> Contest:
+    """`matrix @ x` in float32, for any SciPy sparse matrix. `index_type` is for its torch form."""
     (rows, columns), device = matrix.shape, setup.device
     (x,) = setup.random((columns, width))
     vector_or_x = x[:, 0] if width == 1 else x  # Peers have quicker routines for a vector.
+
+    as_torch = partial(torch_csr, matrix, device, index_type)
 
     def new_out() -> Tensor:
         return x.new_zeros(rows, width)
 
     def with_torch_matrix() -> Call:
-        return partial(ops.spmm, torch_csr(matrix, device, torch.int64), x, new_out())
+        return partial(ops.spmm, as_torch(), x, new_out())
 
     def with_addmm() -> Call:
         out = new_out()
-        return partial(torch.addmm, out, torch_csr(matrix, device), x, beta=0, out=out)
+        return partial(torch.addmm, out, as_torch(), x, beta=0, out=out)
 
     def with_mkl() -> Call:
         multiply, dense = _mkl().dot_product_mkl, vector_or_x.numpy()
@@ -42,13 +46,13 @@ def spmm_contest(setup: Setup, matrix: Any, width: int) -> Contest:
         return partial(multiply, scipy_csr(matrix), dense, out=out, out_scalar=0.0)
 
     def with_cusparse(algorithm: str) -> Call:
-        csr, out = torch_csr(matrix, device), new_out()
+        csr, out = torch_csr(matrix, device, torch.int32), new_out()
         multiply = cusparse.prepare(algorithm, csr, x, out)
         return lambda: (multiply(), csr, out)[-1]  # cuSPARSE holds bare pointers into `csr`.
 
     ours: dict[str, Prepare] = {"fastgc, torch matrix": with_torch_matrix}
     peers: dict[str, Prepare] = {
-        "torch @": lambda: partial(torch.matmul, torch_csr(matrix, device), vector_or_x),
+        "torch @": lambda: partial(torch.matmul, as_torch(), vector_or_x),
         "torch.addmm": with_addmm,
     }
     if device == "cuda":
@@ -56,9 +60,7 @@ def spmm_contest(setup: Setup, matrix: Any, width: int) -> Contest:
     else:
         ours["fastgc, SciPy matrix"] = lambda: partial(ops.spmm, scipy_csr(matrix), x, new_out())
         peers |= {
-            "torch.sparse.mm": lambda: partial(
-                torch.sparse.mm, torch_csr(matrix, device), x, "sum"
-            ),
+            "torch.sparse.mm": lambda: partial(torch.sparse.mm, as_torch(), x, "sum"),
             "SciPy": lambda: partial(scipy_csr(matrix).__matmul__, vector_or_x.numpy()),
             "MKL": with_mkl,
         }
@@ -73,16 +75,17 @@ def spmm_contest(setup: Setup, matrix: Any, width: int) -> Contest:
 
 
 def read_matrix(path: Path) -> Any:
-    """A Matrix Market file or SciPy's npz, neither made symmetric nor changed in any other way."""
-    try:
-        stored = sp.load_npz(path) if path.suffix.lower() == ".npz" else scipy.io.mmread(path)
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise ValueError(
-            f"{path} is neither a Matrix Market file nor a matrix from scipy.sparse.save_npz "
-            f"({error}). Save it as one of them."
-        ) from error
-    matrix = sp.csr_array(as_matrix(stored, path.name))
+    """A Matrix Market, npz or npy file, neither made symmetric nor changed in any other way."""
+    matrix = sp.csr_array(as_matrix(load_matrix(path), path.name))
     check_finite(matrix, path.name, "Replace those entries.")
+    return matrix
+
+
+def weighted_edges(graph: Graph) -> sp.csr_array:
+    """With random weights, so that no side gains by leaving out ones."""
+    (relation,) = graph.relations.values()
+    matrix = relation.to_scipy()
+    matrix.data = np.random.default_rng(0).random(matrix.nnz, np.float32)
     return matrix
 
 

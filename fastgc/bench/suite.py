@@ -6,7 +6,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-import numpy as np
+import torch
 
 from fastgc.bench import commands, contention, fits, operations
 from fastgc.bench.case import Case, Contest, Setup
@@ -14,7 +14,7 @@ from fastgc.bench.files import FORMATS
 from fastgc.bench.graphs import QUALITY_SUITE, count_classes, load_graph
 from fastgc.bench.kmeans import kmeans_contest
 from fastgc.bench.readers import reader_contest
-from fastgc.bench.spmm import spmm_contest
+from fastgc.bench.spmm import spmm_contest, weighted_edges
 from fastgc.models import BTGF, SCGC, FastGC
 from fastgc.planted import planted_graph
 
@@ -73,19 +73,25 @@ def select(full: bool, patterns: Sequence[str] = ()) -> list[Case]:
 
 def setup_for(full: bool, **options: Any) -> Setup:
     """The quick run shortens every fit, and compiles no peer."""
-    defaults = {"epochs": None if full else QUICK_EPOCHS, "compiled": full}
+    defaults: dict[str, Any] = {"epochs": None if full else QUICK_EPOCHS, "compiled": full}
     return Setup(**defaults | {key: value for key, value in options.items() if value is not None})
+
+
+def group_of(name: str) -> str:
+    return name.partition("/")[0]
+
+
+def has_rival(name: str) -> bool:
+    """False where the other side is fastgc itself, or a bare interpreter."""
+    return group_of(name) not in ("variants", "command", "threads", "busy")
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name, each) or fnmatchcase(name, f"{each}/*") for each in patterns)
 
 
-def _spmm(graph: str, width: int, setup: Setup) -> Contest:
-    (relation,) = load_graph(setup, graph).relations.values()
-    matrix = relation.to_scipy()
-    matrix.data = np.random.default_rng(0).random(matrix.nnz, np.float32)
-    return spmm_contest(setup, matrix, width)
+def _spmm(graph: str, width: int, setup: Setup, index_type: Any = None) -> Contest:
+    return spmm_contest(setup, weighted_edges(load_graph(setup, graph)), width, index_type)
 
 
 def _operation(name: str, source: Any, width: int, backward: bool, setup: Setup) -> Contest:
@@ -135,6 +141,8 @@ def _under(condition: Any, build: Callable[[Setup], Contest], setup: Setup) -> C
 def _operation_cases() -> Builders:
     for graph, width in product(_SPMM_GRAPHS, _SPMM_WIDTHS):
         yield f"spmm/{graph}/{width}", partial(_spmm, graph, width)
+        if width == 16:  # torch gives its own sparse matrices wide indices.
+            yield f"spmm/{graph}/16-int64", partial(_spmm, graph, 16, index_type=torch.int64)
     for name, inputs in _OPERATIONS.items():
         passes = ("forward",) if name == "learned_filter_tiles" else ("forward", "backward")
         for (source, width), last in product(inputs, passes):

@@ -72,16 +72,12 @@ def side_rows(record: Record, ceilings: Record) -> Rows:
 
 
 def target_rows(results: Record) -> Rows:
-    """Targets are set for the CPU, so a GPU's results get no rows."""
     rows = [["Target", "Cases", "Measured", "Bound", "Verdict"]]
-    for verdict in judge({} if results["machine"]["gpu"] else results["cases"]):
-        target, records = verdict.target, verdict.cases.values()
-        bound = f"≥ {target.least:g}" if target.most is None else f"≤ {target.most:g}"
-        epochs = {each["settings"]["epochs"] for each in records if "epochs" in each["facts"]}
-        shortened = "".join(f", at {count} epochs" for count in sorted(epochs - {None}))
-        figures = [number(verdict.measured) + target.unit, bound + target.unit]
-        outcome = ("met" if verdict.met else "missed") + shortened
-        rows.append([target.title, str(len(records)), *figures, outcome])
+    for verdict in judge(results):
+        target, outcome = verdict.target, "met" if verdict.met else "missed"
+        outcome += "".join(f", at {count} epochs" for count in verdict.shortened_to)
+        measured = number(verdict.measured) + target.unit
+        rows.append([target.title, str(len(verdict.cases)), measured, target.bound, outcome])
     return rows
 
 
@@ -110,7 +106,7 @@ def duration(seconds: float) -> str:
 
 
 def _title(record: Record, side: str) -> str:
-    return f"{side}, {record['choices'][side]}" if side in record["choices"] else side
+    return f"{side} ({record['choices'][side]})" if side in record["choices"] else side
 
 
 def _mebibytes(side: Record | None) -> str:

@@ -1,6 +1,6 @@
 """The speeds that fastgc aims for, on two CPU cores in float32."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
@@ -24,6 +24,10 @@ class Target(NamedTuple):
     average: Callable[[list[float]], float] | None = None
     """None holds every case to the bound."""
 
+    @property
+    def bound(self) -> str:
+        return (f"≥ {self.least:g}" if self.most is None else f"≤ {self.most:g}") + self.unit
+
 
 class Verdict(NamedTuple):
     target: Target
@@ -31,13 +35,20 @@ class Verdict(NamedTuple):
     cases: dict[str, Record]
 
     @property
+    def shortened_to(self) -> list[int]:
+        """The epochs of fits that ran for other than their own. The targets are for whole fits."""
+        fits = [each for each in self.cases.values() if "epochs" in each["facts"]]
+        return sorted({each["settings"]["epochs"] for each in fits} - {None})
+
+    @property
     def met(self) -> bool:
         least, most = self.target.least, self.target.most
         return (least is None or self.measured >= least) and (most is None or self.measured <= most)
 
 
-def judge(cases: Mapping[str, Record]) -> Iterator[Verdict]:
-    """A verdict for each target that has cases here, of those that ran beside a peer."""
+def judge(results: Record) -> Iterator[Verdict]:
+    """A verdict for each target that has cases here, of those that ran on a CPU beside a peer."""
+    cases = {} if results["machine"]["gpu"] else results["cases"]
     for target in TARGETS:
         chosen = {
             name: record

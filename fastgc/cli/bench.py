@@ -14,7 +14,7 @@ from fastgc.io.atomic import check_output
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _COUNT = click.IntRange(min=1)
-_OPERATIONS = (
+OPERATIONS = (
     *("propagate", "learned_filter", "learned_filter_tiles", "neighbor_loss-factored"),
     *("neighbor_loss-mse", "neighbor_loss-sigmoid", "neighbor_loss-infonce", "pair_logsumexp"),
     *("info_nce", "cross_correlation", "barlow_twins", "cosine_error", "soft_assign", "cluster_kl"),
@@ -75,14 +75,14 @@ def spmm(path: Path, width: int, **run: Any) -> None:
 
 
 @bench.command()
-@click.argument("name", metavar="NAME", type=click.Choice(_OPERATIONS))
+@click.argument("name", metavar="NAME", type=click.Choice(OPERATIONS))
 @input_argument
 @_width_option
 @click.option("--forward", is_flag=True, help="Leave out the backward pass.")
 @_compile_option
 @_run_options
 @reader_options
-def op(name: str, path: Path, width: int, forward: bool, **options: Any) -> None:
+def op(name: str, width: int, forward: bool, **options: Any) -> None:
     """Run an operation on your graph, with random dense inputs."""
     backward = not forward and name != "learned_filter_tiles"
 
@@ -93,11 +93,10 @@ def op(name: str, path: Path, width: int, forward: bool, **options: Any) -> None
             return operations.ON_GRAPHS[name](setup, graph, width, backward)
         return operations.dense_operation(name, setup, graph.n_nodes, width, backward)
 
-    title = f"{name}/{path.name}/{width}/{'backward' if backward else 'forward'}"
-    run_on_graph(title, build, path, **options)
+    run_on_graph(name, f"{width}/{'backward' if backward else 'forward'}", build, **options)
 
 
-op.epilog = f"NAME is one of {', '.join(_OPERATIONS)}."
+op.epilog = f"NAME is one of {', '.join(OPERATIONS)}."
 
 
 @bench.command()
@@ -105,17 +104,17 @@ op.epilog = f"NAME is one of {', '.join(_OPERATIONS)}."
 @_clusters_option
 @_run_options
 @reader_options
-def kmeans(path: Path, k: int, **options: Any) -> None:
+def kmeans(k: int, **options: Any) -> None:
     """Run k-means on your graph's features."""
 
     def build(setup: Any, graph: Any) -> Any:
         from fastgc.bench.kmeans import kmeans_contest
 
         if graph.features is None:
-            raise ValueError(f"{path} has no features to cluster. Give them with --features.")
+            raise ValueError("The graph has no features to cluster. Give them with --features.")
         return kmeans_contest(setup, graph.features, k)
 
-    run_on_graph(f"kmeans/{path.name}/{k}", build, path, **options)
+    run_on_graph("kmeans", str(k), build, **options)
 
 
 @bench.command()
@@ -131,7 +130,7 @@ def kmeans(path: Path, k: int, **options: Any) -> None:
 @_compile_option
 @_run_options
 @reader_options
-def fit(path: Path, k: int, method: str, variant: str | None, **options: Any) -> None:
+def fit(k: int, method: str, variant: str | None, **options: Any) -> None:
     """Cluster your graph, from matrices to labels.
 
     A published variant runs beside its dense PyTorch form, and the rest beside PyAGC's MS2CAG.
@@ -148,8 +147,7 @@ def fit(path: Path, k: int, method: str, variant: str | None, **options: Any) ->
         contest = fits.paper_contest if published else fits.ms2cag_contest
         return contest(setup, graph, getattr(models, ESTIMATORS[method])(k, **chosen))
 
-    title = f"fit/{'-'.join([method, *chosen.values()])}/{path.name}/{k}"
-    run_on_graph(title, build, path, **options)
+    run_on_graph(f"fit/{'-'.join([method, *chosen.values()])}", str(k), build, **options)
 
 
 @bench.command()

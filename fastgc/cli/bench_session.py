@@ -35,11 +35,11 @@ def session(count: int | None, device: str, output: Path | None) -> Iterator[Any
         yield results, device, keep
 
 
-def run_on_graph(title: str, build: Callable[..., Any], path: Path, **options: Any) -> None:
+def run_on_graph(group: str, size: str, build: Callable[..., Any], **options: Any) -> None:
     names = ("threads", "device", "output", "epochs", "compiled")
     run = {name: options.pop(name) for name in names if name in options}
-    graph = Source.from_options(path, **options).load()
-    run_one(title, lambda setup: build(setup, graph), **run)
+    source = Source.from_options(**options)
+    run_one(f"{group}/{source.name}/{size}", lambda setup: build(setup, source.load()), **run)
 
 
 def run_one(
