@@ -1,6 +1,7 @@
 """The one checked, canonical form of every input."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from types import MappingProxyType
 from typing import Any
 
@@ -11,10 +12,10 @@ import torch
 from fastgc.columns import Column
 from fastgc.derived import Derives
 from fastgc.features import own_features
+from fastgc.interop import reader_name, unpack
 from fastgc.matrices import Matrix, is_edge_index
+from fastgc.neighbors import nearest_neighbors
 from fastgc.relation import Relation, edge_matrix
-
-_NEIGHBORS = 10
 
 
 class Graph(Derives):
@@ -24,13 +25,16 @@ class Graph(Derives):
     one that the formulas add. The graph keeps its own read-only copy of the input.
 
     Args:
-        adjacency: A square matrix (SciPy, NumPy or torch), an `edge_index` tensor, a list of
-            them, or `{name: matrix}`. None links each node to its 10 nearest in `features`.
-        features: A dense or sparse matrix with one row for each node, or None.
+        adjacency: A square matrix (SciPy, NumPy or torch), an `edge_index` tensor, a `Relation`,
+            a list of them, or `{name: matrix}`. None links each node to its 10 nearest in
+            `features`. It may also be a graph of NetworkX, igraph or PyG, an `AnnData`, or a frame
+            of edges, which bring their own names, features and labels.
+        features: A matrix or frame with one row for each node, or None.
         node_names: One distinct name for each node. By default they are numbered from 0.
         feature_names: One name for each column of `features`. By default they are numbered too.
         labels: True classes, for `fastgc.metrics` alone. A negative number means unlabelled.
         columns: The columns of the table that `features` was made from.
+        options: How to read another library's object, such as `weight=` or `meta_paths=`.
     """
 
     def __init__(
@@ -42,17 +46,24 @@ class Graph(Derives):
         feature_names: Any = None,
         labels: Any = None,
         columns: Sequence[Column] | None = None,
+        **options: Any,
     ) -> None:
+        given = unpack(adjacency, features, labels, node_names, options)
+        adjacency, features, node_names = given.relations, given.features, given.node_names
+        feature_names = given.feature_names if feature_names is None else feature_names
+        columns = given.columns if columns is None else columns
         self._features = None if features is None else own_features(features)
         if adjacency is None:
-            adjacency = {"neighbors": _nearest_neighbors(self._features)}
+            if self._features is None:
+                raise ValueError("A graph needs an adjacency, features or both, but both are None.")
+            adjacency = {"neighbors": nearest_neighbors(self._features)}
         self._relations = _own_relations(adjacency, _stated_size(self._features, node_names))
         if self._features is not None and self._features.shape[0] != self.n_nodes:
             raise ValueError(
                 f"features has {self._features.shape[0]} rows, but the graph has "
                 f"{self.n_nodes} nodes. Give one row for each node, in the same order."
             )
-        self._labels = self._one_per_node(labels, "labels")
+        self._labels = self._one_per_node(given.labels, "labels")
         self._node_names = self._one_per_node(node_names, "node_names")
         if self._node_names is not None:
             _check_distinct(self._node_names)
@@ -122,6 +133,12 @@ class Graph(Derives):
     def n_features(self) -> int:
         return 0 if self._features is None else self._features.shape[1]
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the whole graph to a `.npz` file, which `fastgc.read` maps into memory."""
+        from fastgc.io.saved_graph import save_graph
+
+        save_graph(self, path)
+
     def __repr__(self) -> str:
         edges = ", ".join(f"{name}: {each.edge_count}" for name, each in self._relations.items())
         return f"Graph({self.n_nodes:,} nodes, {self.n_features:,} features, edges {{{edges}}})"
@@ -129,6 +146,10 @@ class Graph(Derives):
     def _one_per_node(self, values: Any, name: str) -> np.ndarray | None:
         if values is None:
             return None
+        if isinstance(values, str):
+            raise TypeError(
+                f"{name} is {values!r}, but there is no table or object with that part."
+            )
         array = np.array(values.cpu().numpy() if isinstance(values, torch.Tensor) else values)
         if array.shape != (self.n_nodes,):
             raise ValueError(
@@ -148,7 +169,7 @@ def _name_relations(adjacency: Any) -> dict[str, Any]:
 
 
 def _is_matrix(value: Any) -> bool:
-    return isinstance(value, Relation) or np.ndim(value) == 2
+    return isinstance(value, Relation) or bool(reader_name(value)) or np.ndim(value) == 2
 
 
 def _own_relations(adjacency: Any, n_nodes: int | None) -> dict[str, Relation]:
@@ -157,6 +178,11 @@ def _own_relations(adjacency: Any, n_nodes: int | None) -> dict[str, Relation]:
         raise ValueError("adjacency holds no relation. Give at least one matrix.")
     relations = {}
     for name, matrix in given.items():
+        if reader_name(matrix) not in (None, "frames"):
+            raise TypeError(
+                f"relation {name!r} is a {type(matrix).__name__}, with its own order of nodes. "
+                "Give several relations as matrices in one order, or as frames to fastgc.read."
+            )
         if is_edge_index(matrix):
             n_nodes = max(map(_least_nodes, given.values())) if n_nodes is None else n_nodes
             matrix = edge_matrix(matrix[0], matrix[1], None, n_nodes)
@@ -182,17 +208,6 @@ def _least_nodes(adjacency: Any) -> int:
     if is_edge_index(adjacency):
         return int(adjacency.max()) + 1 if adjacency.numel() else 0
     return np.shape(adjacency)[0]
-
-
-def _nearest_neighbors(features: "Matrix | None") -> sp.csr_array:
-    if features is None:
-        raise ValueError("A graph needs an adjacency, features or both, but both are None.")
-    n_nodes = features.shape[0]
-    if n_nodes < 2:
-        return sp.csr_array((n_nodes, n_nodes))
-    from sklearn.neighbors import kneighbors_graph  # Slow to import, and seldom needed.
-
-    return kneighbors_graph(features, min(_NEIGHBORS, n_nodes - 1))
 
 
 def _checked_columns(columns: Sequence[Column], n_features: int) -> tuple[Column, ...]:
