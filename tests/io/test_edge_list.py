@@ -138,3 +138,42 @@ def test_missing_files_and_other_formats_are_refused(tmp_path):
     (tmp_path / "graph.pkl.gz").touch()
     with pytest.raises(ValueError, match=r"does not read \.pkl files. Pickles can run code"):
         read(tmp_path / "graph.pkl.gz")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "b a 0,5\nb c 2,0\nc a 1,25\n",
+        "b a {'weight': 0.5}\nb c {'at': 1, 'weight': 2}\nc a {'weight': 1.25, 'at': 3}\n",
+        "#An undirected graph\nb a 0.5\n#and a remark that is long\nb c 2\nc a 1.25\n",
+        '"source" "target" "weight"\n"1" "b" "a" 0.5\n"2" "b" "c" 2\n"3" "c" "a" 1.25\n',
+        'source,target,weight,note\nb,a,0.5,"two\n# lines"\nb,c,2,5" nails\nc,a,1.25,7" nails\n',
+        "b,a,0.5,45322\nb,c,2,45323\nc,a,1.25,45340\n",
+    ],
+)
+def test_what_other_tools_write(load, text):
+    assert edges(load(text)) == WEIGHTED
+
+
+def test_an_accent_is_the_same_joined_or_apart(load):
+    assert load("from,to\nZoe\u0308,a\na,b\nb,Zoë\n").node_names.tolist() == ["Zoe\u0308", "a", "b"]
+
+
+def test_blocks_join_up_and_count_lines(load, monkeypatch):
+    rows = [f'n{n % 700},n{n * 7 % 901},{n % 5},"x\ny"\n' * (1 + n % 2) for n in range(2000)]
+    text = "source,target,weight,note\n" + "".join(rows) + "# end\nsource,target,weight,note\n"
+    expected = {}
+    for n in range(2000):
+        pair = f"n{n % 700}", f"n{n * 7 % 901}"
+        expected[pair] = n % 5 * (1 + n % 2)
+    monkeypatch.setattr("fastgc.io.tables.delimited._BLOCK_BYTES", 5000)
+    graph = load(text)
+    assert graph.node_names.tolist() == list(dict.fromkeys(n for pair in expected for n in pair))
+    assert edges(graph) == {
+        (a, b): weight
+        for pair in expected
+        for a, b in [sorted(pair)]
+        if a != b and (weight := max(expected.get((a, b), 0), expected.get((b, a), 0)))
+    }
+    with pytest.raises(ValueError, match="line 6004, column 'weight'"):
+        load(text + "a,b,oops\n")

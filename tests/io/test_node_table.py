@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from fastgc import read
@@ -110,3 +111,45 @@ def test_twitch_is_joined_by_the_column_that_matches(shared_data):
     assert (graph.n_nodes, graph.relations["edges"].n_edges) == (1912, 31299)
     assert (graph.node_names[0], graph.labels[0]) == ("1706", "False")
     assert graph.features[0].tolist() == [1943, 929459, 1, 0]
+
+
+def test_each_kind_of_column_can_be_traced_back(load):
+    nodes = (
+        "id,age,zip,floor,joined,bio\n"
+        'a,30,01234,1,2024-01-31,"Likes tea, more tea and jam"\n'
+        "b,NA,56789,2,2024-02-01,Has jam with every meal\n"
+        "c,50,,1,2024-02-02,\n"
+    )
+    graph = load(nodes, categorical="floor")
+    age, *others = graph.columns
+    np.testing.assert_array_equal(age.numbers(graph.features), [30, np.nan, 50])
+    assert [(c.name, c.kind, c.values, graph.features[:, c.span].tolist()) for c in others] == [
+        ("zip", "category", ("01234", "56789"), [[1, 0], [0, 1], [0, 0]]),
+        ("floor", "category", ("1", "2"), [[1, 0], [0, 1], [1, 0]]),
+        ("bio", "text", ("jam",), [[1], [1], [0]]),
+    ]
+    assert graph.feature_names[[0, 1, -1]].tolist() == ["age", "zip=01234", "bio:jam"]
+
+
+def test_columns_that_name_single_nodes_are_no_features(load):
+    edges = "".join(f"{n},{n + 1}\n" for n in range(29))
+    rows = (f"{n},{29 - n},{900 + n},N{n},u{n}@x.org,{n % 2},{n / 4}\n" for n in range(30))
+    graph = load(",user,account_id,Label,contact,team_id,x\n" + "".join(rows), edges)
+    assert (graph.node_names[0], graph.labels) == ("29", None)
+    assert graph.feature_names.tolist() == ["x", "team_id=0", "team_id=1"]
+
+
+@pytest.mark.parametrize("header", ["id,x,team\n", ""])
+def test_classes_from_a_file_never_enter_the_features(load, tmp_path, header):
+    labels = tmp_path / "nodes.csv"
+    graph = load(f"{header}a,1,u\nb,2,v\nc,3,u\n", labels=labels, label_column="3")
+    assert (graph.features.tolist(), graph.labels.tolist()) == ([[1], [2], [3]], ["u", "v", "u"])
+
+
+def test_a_file_of_classes_may_be_partial_but_must_name_nodes(load, tmp_path):
+    nodes, labels = "id,x\na,1\nb,2\nc,3\n", tmp_path / "classes.txt"
+    labels.write_text("c 4\nz 5\n")
+    assert load(nodes, labels=labels).labels.tolist() == [-1, -1, 4]
+    labels.write_text("node class\nx 4\ny 5\n")
+    with pytest.raises(ValueError, match="names only 0"):
+        load(nodes, labels=labels)

@@ -12,7 +12,10 @@ import polars as pl
 from fastgc.io.files import open_bytes
 from fastgc.io.tables.table import SAMPLE_ROWS, Table
 
-_BLOCK_BYTES = 1 << 25
+# Small blocks reuse memory. The first is larger, as the layout is judged by it.
+_BLOCK_BYTES = 1 << 22
+_FIRST_BLOCKS = 4
+_MOST_CELL_CHARACTERS = 1 << 30
 _SAMPLE_CHARACTERS = 1 << 20
 # A comma comes late, because it is also the decimal mark in files with other separators.
 _SEPARATORS = "\t;,|"
@@ -58,12 +61,16 @@ def _texts(path: Path) -> Iterator[tuple[int, str]]:
     """Blocks of whole rows, each with the number of its first line."""
     line = 1
     with open_bytes(path) as file:
-        while data := file.read(_BLOCK_BYTES) + file.readline():
+        while (
+            data := file.read(_BLOCK_BYTES * (_FIRST_BLOCKS if line == 1 else 1)) + file.readline()
+        ):
             rest, inside_quotes = [], b'"' in data and data.count(b'"') % 2
             while inside_quotes and (more := file.readline()):
                 rest.append(more)
                 inside_quotes ^= more.count(b'"') % 2
-            data += b"".join(rest)
+            data = b"".join([data, *rest])
+            if b"\r" in data:
+                data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             try:
                 text = data.decode("utf-8-sig")
             except UnicodeDecodeError as error:
@@ -74,10 +81,8 @@ def _texts(path: Path) -> Iterator[tuple[int, str]]:
             if "\0" in text:
                 line += text.count("\n", 0, text.index("\0"))
                 raise ValueError(f"{path}, line {line}: a NUL is not text. Save it as CSV UTF-8.")
-            if "\r" in text:
-                text = text.replace("\r\n", "\n").replace("\r", "\n")
             yield line, text
-            line += np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n"))
+            line += np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
 
 
 def _sample(text: str) -> list[str]:
@@ -161,7 +166,7 @@ def _parse_untidy(
                 starts.append(number)
             yield line + "\n"
 
-    limit = csv.field_size_limit(_BLOCK_BYTES)
+    limit = csv.field_size_limit(_MOST_CELL_CHARACTERS)
     try:
         rows.extend(csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error as error:
