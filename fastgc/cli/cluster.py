@@ -20,8 +20,8 @@ from fastgc.cli.source import Source, input_argument
 def cluster(**options: Any) -> None:
     """Cluster the graph in a file.
 
-    INPUT is an edge list (CSV, TSV or whitespace), a MATLAB file or fastgc's npz.
-    A COLUMN is a name, or a number from 1.
+    INPUT is an edge list (CSV, TSV, whitespace or Parquet), or a .mat, .mtx, .npy, .npz, .zip,
+    .cites or .h5ad file. Several give one relation each. A COLUMN is a name, or a number from 1.
 
     \b
     Example:

@@ -24,9 +24,10 @@ class Run(NamedTuple):
     """What the summary cannot learn from the other two: a preset, readers' notes and times."""
 
 
+@dataclass(frozen=True)
 class FromOptions:
     @classmethod
-    def take(cls: Any, options: dict[str, Any]) -> Self:
+    def take(cls, options: dict[str, Any]) -> Self:
         """Build this dataclass from the options named as its fields, which leave `options`."""
         return cls(**{field.name: options.pop(field.name) for field in fields(cls)})
 
@@ -45,9 +46,13 @@ class Job(FromOptions):
     def __post_init__(self) -> None:
         if self.method == "fastgc" and self._has_paper_options:
             raise click.UsageError("--variant, --preset and --epochs need --method scgc or btgf.")
-        paper = self.method not in (None, "fastgc") or self._has_paper_options
-        if paper and self.n_clusters is None and self.preset is None:
+        if self.trains and self.n_clusters is None and self.preset is None:
             raise click.UsageError("SCGC and BTGF need the number of clusters, such as -k 7.")
+
+    @property
+    def trains(self) -> bool:
+        """Whether the method is SCGC or BTGF."""
+        return self.method not in (None, "fastgc") or self._has_paper_options
 
     def prepare(self, source: "Source") -> Run:
         """The graph, and a model that is yet to be fitted."""

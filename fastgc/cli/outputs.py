@@ -1,6 +1,5 @@
 """The files that a clustering run writes."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,21 +8,26 @@ import click
 
 import fastgc
 from fastgc.cli.display import print_rows, spinner
-from fastgc.cli.job import FromOptions, Job, Run
+from fastgc.cli.job import FromOptions, Job
 from fastgc.cli.options import file_option, option_group
 from fastgc.cli.source import Source
-from fastgc.cli.summary import describe_fit
+from fastgc.cli.summary import describe_fit, describe_markers
 from fastgc.extras import require
 from fastgc.io.atomic import check_output
-from fastgc.io.labels import format_labels, write_labels
+from fastgc.io.results import check_destination, write_embedding, write_results
 
 _STDOUT = Path("-")
 
 # One for each field of `Outputs`.
 output_options = option_group(
     file_option(
-        "-o", "--output", help="Write node,cluster as CSV to FILE, or to standard output with '-'."
+        "-o",
+        "--output",
+        help="Write node,cluster as CSV, Parquet or npy by the ending, "
+        "or to standard output with '-'.",
     ),
+    click.option("--confidence", is_flag=True, help="Add the column confidence to that file."),
+    file_option("--embedding", help="Write each node's embedding, in the same formats."),
     file_option(
         "--report", help="Write one HTML page: summary, pictures and each cluster's marks."
     ),
@@ -35,7 +39,7 @@ def check_outputs(paths: Iterable[Path | None], inputs: Sequence[Path]) -> None:
     taken = set()
     for path in filter(None, paths):
         if path == _STDOUT:
-            raise click.UsageError("Only -o of 'fastgc cluster' takes '-'. Name a file.")
+            raise click.UsageError("Only the clusters can go to standard output. Name a file.")
         check_output(path, inputs)
         if path.resolve() in taken:
             raise ValueError(f"{path} is named twice as an output. Give each its own file.")
@@ -45,33 +49,45 @@ def check_outputs(paths: Iterable[Path | None], inputs: Sequence[Path]) -> None:
 @dataclass(frozen=True)
 class Outputs(FromOptions):
     output: Path | None
+    confidence: bool
+    embedding: Path | None
     report: Path | None
 
     def produce(self, job: Job, source: Source) -> None:
         """Check the paths, run the job, write the files and print the summary."""
-        check_outputs([None if self.output == _STDOUT else self.output, self.report], source.files)
+        self._check(job, source)
+        graph, model, facts = job.run(source)
+        rows = [*describe_fit(graph, model), *describe_markers(graph, model), *facts]
+        if self.output is None:
+            rows.append(("Output", "none; add -o labels.csv to save each node's cluster"))
+        else:
+            write_results(self.output, graph, model, source.files, self.confidence)
+            rows.append(("Output", "standard output" if self._piped else str(self.output)))
+        if self.embedding:
+            write_embedding(self.embedding, graph, model, source.files)
+            rows.append(("Embedding", str(self.embedding)))
+        if self.report:
+            for file in source.files:  # The page is passed on, and needs no folder's name.
+                facts = [(heading, text.replace(str(file), file.name)) for heading, text in facts]
+            with spinner("Drawing the report", job.quiet):
+                title = f"Clusters of {source.name}"
+                fastgc.plots.write_report(self.report, graph, model, title=title, more=facts)
+            rows.append(("Report", str(self.report)))
+        print_rows(rows, to_stderr=self._piped)
+
+    @property
+    def _piped(self) -> bool:
+        return self.output == _STDOUT
+
+    def _check(self, job: Job, source: Source) -> None:
+        if self.confidence and self.output is None:
+            raise click.UsageError("--confidence adds a column to the output. Name one with -o.")
+        if self.confidence and job.trains:
+            raise click.UsageError("--confidence needs --method fastgc: SCGC and BTGF give none.")
+        tables = [None if self._piped else self.output, self.embedding]
+        check_outputs([*tables, self.report], source.files)
+        for path in filter(None, tables):
+            check_destination(path)
         if self.report:
             require("jinja2", "plots")
             require("matplotlib", "plots")
-        run = job.run(source)
-        rows = [*describe_fit(run.graph, run.model), *run.rows]
-        if self.report:
-            with spinner("Drawing the report", job.quiet):
-                title = f"Clusters of {source.name}"
-                fastgc.plots.write_report(
-                    self.report, run.graph, run.model, title=title, more=run.rows
-                )
-            rows.append(("Report", str(self.report)))
-        rows.append(("Output", self._write_clusters(run, source)))
-        print_rows(rows, to_stderr=self.output == _STDOUT)
-
-    def _write_clusters(self, run: Run, source: Source) -> str:
-        """Write the clusters, and say where they went."""
-        if self.output is None:
-            return "none; add -o labels.csv to save each node's cluster"
-        if self.output == _STDOUT:
-            sys.stdout.buffer.write(format_labels(run.graph.node_names, run.model.labels_))
-            sys.stdout.buffer.flush()
-            return "standard output"
-        write_labels(self.output, run.graph.node_names, run.model.labels_, inputs=source.files)
-        return str(self.output)

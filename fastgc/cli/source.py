@@ -11,7 +11,9 @@ from fastgc.io.reader import check_inputs, read
 if TYPE_CHECKING:
     from fastgc.graph import Graph
 
-input_argument = click.argument("path", metavar="INPUT", type=click.Path(path_type=Path))
+input_argument = click.argument(
+    "path", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
 
 
 class Source(NamedTuple):
@@ -22,8 +24,8 @@ class Source(NamedTuple):
     relations: list[str] | None = None
 
     @classmethod
-    def from_options(cls, path: Path, features: Path | None, **options: Any) -> "Source":
+    def from_options(cls, path: Path | Sequence[Path], **options: Any) -> "Source":
         """From INPUT and the `reader_options`. Files are checked now, and read later."""
-        check_inputs(path, features)
-        files = [path] if features is None else [path, features]
-        return cls(path.name, lambda: read(path, features, **options), files, options["relations"])
+        files = check_inputs(path, options["features"], options["labels"])
+        name = ", ".join(each.name for each in ([path] if isinstance(path, Path) else path))
+        return cls(name, lambda: read(path, **options), files, options["relations"])

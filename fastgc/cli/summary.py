@@ -76,8 +76,12 @@ def describe_findings(graph: "Graph", model: Any) -> Iterator[tuple[str, str]]:
         yield "Score by k", f"{scores}  (took {model.n_clusters_}; -k chooses)"
     doubtful = (model.confidence_ < _DOUBTFUL).sum()
     yield "Confidence", f"mean {model.confidence_.mean():.2f}; {doubtful:,} nodes under {_DOUBTFUL}"
+
+
+def describe_markers(graph: "Graph", model: Any) -> Iterator[tuple[str, str]]:
     names = graph.feature_names
-    if model.used_features_ and names.dtype.kind != "i":  # Bare column numbers would say little.
+    named = names.dtype.kind != "i"  # Bare column numbers would say little.
+    if named and isinstance(model, fastgc.FastGC) and model.used_features_:
         for cluster, markers in enumerate(model.markers_[:_MOST_MARKED]):
             listed = ", ".join(f"{names[column]} ({r:.2f})" for column, r in markers[:_MARKERS])
             yield f"Marks cluster {cluster}", listed or "nothing"

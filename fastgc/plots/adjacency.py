@@ -32,7 +32,7 @@ def adjacency(graph: Any, clusters: Any) -> Figure:
     names = sorted(graph.relations, key=unused.__contains__)[:_MOST_PANELS]
     across = 2 if len(names) == 4 else min(len(names), 3)
     down, side = -(-len(names) // across), 5.6 if len(names) == 1 else 4.0
-    figure = new_figure(across * (side + 0.8), down * side + 0.4)
+    figure = new_figure(across * (side + 0.7), down * side + 0.3)
     for number, name in enumerate(names, start=1):
         axes = figure.add_subplot(down, across, number)
         _draw(axes, graph.relations[name], labels)
@@ -73,12 +73,13 @@ def _draw(axes: Any, relation: Any, labels: np.ndarray) -> None:
     image = densities(relation, labels, int(n_cells))
     top = np.quantile(image[image > 0], 0.99) if image.any() else 1.0
     norm = colors.PowerNorm(0.6, 0, top)
-    drawn = axes.imshow(image, "Blues", norm, extent=(0, size, size, 0), interpolation="nearest")
+    extent = 0, size, size, 0
+    drawn = axes.imshow(image, "Blues", norm, aspect="auto", extent=extent, interpolation="nearest")
     axes.figure.colorbar(drawn, shrink=0.6, extend="max", label="Mean weight of a pair of nodes")
 
     sizes = np.bincount(labels)
     starts = sizes.cumsum() - sizes
-    for cluster in np.flatnonzero(sizes * _MOST_CELLS >= size):
+    for cluster in np.flatnonzero(sizes * _MOST_CELLS >= size).tolist():
         sides = starts[cluster] + sizes[cluster] * np.array([[0, 1, 1, 0, 0], [0, 0, 1, 1, 0]])
         axes.plot(*sides, color=color_of(cluster), linewidth=1.3, scalex=False, scaley=False)
     numbered = np.flatnonzero(sizes >= _NUMBERED_SHARE * size)

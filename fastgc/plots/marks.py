@@ -60,7 +60,7 @@ def cluster_marks(
     marks: list[list[Mark]] = [[] for _ in range(count)]
     chosen = np.array([_strongest(row, words) for row in strengths])
     places = np.flatnonzero(chosen.any(0))
-    gathered = features[:, places].tocsc() if sp.issparse(features) else None
+    gathered = None if isinstance(features, np.ndarray) else features[:, places].tocsc()
     for number, place in enumerate(places.tolist()):
         source, column = (features, place) if gathered is None else (gathered, number)
         owner = owners[place]

@@ -25,7 +25,7 @@ _CAPTIONS = {
     "and the gaps between them mean little.",
     "adjacency": "Dark squares on the diagonal are clusters whose nodes link to each other. Dark "
     "patches elsewhere are links between two clusters.",
-    "training": "The loss at the start of each epoch. If it still falls, more epochs may help.",
+    "training": "The loss at the start of each epoch.",
     "score_by_k": "Higher is better. Another peak is another number of clusters worth trying.",
     "confusion": "The true classes took no part in the clustering.",
 }
@@ -77,7 +77,7 @@ def write_report(
 
 def _describe_clusters(graph: Graph, model: Any) -> Iterator[dict[str, Any]]:
     relations = [graph.relations[name] for name in model.relations_ or graph.relations]
-    degrees = sum(each.degrees / (each.degrees.sum() or 1) for each in relations)
+    degrees = np.sum([each.degrees / (each.degrees.sum() or 1) for each in relations], axis=0)
     for cluster, marks in enumerate(cluster_marks(graph, model, _MOST_CLUSTERS)):
         nodes = np.flatnonzero(model.labels_ == cluster)
         hubs = nodes[np.argsort(-degrees[nodes], kind="stable")[:_EXAMPLES]]

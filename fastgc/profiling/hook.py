@@ -39,10 +39,12 @@ class _Watched:
         self._kernels, self._device, self._origin = kernels, device, origin
 
     def __getattr__(self, name: str) -> Any:
-        kernel = getattr(self._kernels, name)
+        kernels = self._kernels
+        getattr(kernels, name)  # A name that is no kernel raises here, and not when it is called.
 
         # It asks at each call, as a backward pass may be recorded though its forward pass was not.
         def run(*args: Any, **options: Any) -> Any:
+            kernel = getattr(kernels, name)
             if timelines or torch_profiler._is_profiler_enabled or _UNDER_NSIGHT:
                 return self._record(name, kernel, args, options)
             return kernel(*args, **options)
@@ -79,4 +81,5 @@ def _library(kernel: Any) -> str:
     """Whose code it is: "cpu", "triton", "cuda" or "torch"."""
     while isinstance(kernel, partial):  # A GPU's kernels have their settings bound.
         kernel = next(filter(callable, kernel.args), kernel.func)
-    return "torch" if "torch" in kernel.__module__ else kernel.__module__.split(".")[1]
+    module = kernel.__module__.removeprefix("fastgc_kernels.")
+    return "torch" if "torch" in module else module.partition(".")[0]

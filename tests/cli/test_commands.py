@@ -5,9 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 from click.testing import CliRunner
 
+import fastgc
 from fastgc.cli import main
 
 TEAMS = [[f"{team}{number}" for number in range(8)] for team in "ab"]
@@ -52,6 +55,23 @@ def test_cluster_writes_the_nodes_in_order_and_sums_up(run):
     assert row(result.stdout, "Structure") == "modularity 0.482  conductance 0.018"
     assert row(result.stdout, "Scores (%)") == "ACC 100.0  NMI 100.0  ARI 100.0  F1 100.0"
     assert (result.exit_code, without_notice(result.stderr)) == (0, "")
+
+
+def test_confidences_and_the_embedding_go_to_files_by_their_endings(run):
+    run(*CLUSTER[:-2], "-o", "out.parquet", "--confidence", "--embedding", "rows.npy")
+    graph = fastgc.read("edges.csv", "nodes.csv")
+    model = fastgc.FastGC(2, random_state=0).fit(graph)
+    written = {"node": NODES, "cluster": [*model.labels_], "confidence": [*model.confidence_]}
+    assert pl.read_parquet("out.parquet").to_dict(as_series=False) == written
+    np.testing.assert_array_equal(np.load("rows.npy"), model.embedding_)
+
+
+def test_several_files_give_one_relation_each(run):
+    Path("calls.csv").write_bytes(Path("edges.csv").read_bytes())
+    summary = run(
+        "cluster", "edges.csv", "calls.csv", "-k", "2", "--relations", "calls,edges"
+    ).stdout
+    assert row(summary, "Relations") == "calls (57 edges), edges (57 edges)"
 
 
 def test_no_file_is_written_unless_asked_for(run):
@@ -125,6 +145,10 @@ def test_a_preset_gives_the_number_of_clusters(run):
         ("edges.csv -k 2 --method other", "'other' is not one of"),
         ("edges.csv -k 2 -o absent/out.csv", "absent does not exist"),
         ("edges.csv -k 2 -o ./edges.csv", "is an input"),
+        ("edges.csv -k 2 --labels nodes.csv --embedding nodes.csv", "is an input"),
+        ("edges.csv -k 2 --embedding out.csv", "twice"),
+        ("edges.csv -k 2 --embedding rows.xlsx", ".parquet or .npy"),
+        ("edges.csv -k 2 --epochs 3 --confidence", "needs --method fastgc"),
         ("edges.csv -k 2 --relations x", "no relation 'x'"),
         ("edges.csv -k 2 --labels y", "--labels applies only to"),
         ("edges.csv -k 17", "17"),

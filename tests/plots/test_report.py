@@ -65,7 +65,9 @@ def run(tmp_path, monkeypatch):
 
 
 def test_cluster_writes_a_report_in_the_tables_terms(run):
-    assert run("cluster", "--report", "out.html").exit_code == 0
+    table = Path("nodes.csv").resolve()
+    assert str(table) in run("cluster", "--features", str(table), "--report", "out.html").stdout
+    assert str(table) not in Path("out.html").read_text(encoding="utf-8")
     assert {"Clusters of edges.csv", "parity", "odd", "even", "Time"} <= set(Page("out.html").texts)
 
 
