@@ -49,7 +49,7 @@ def test_a_product_is_counted_exactly():
         for _ in range(3):
             ops.spmm(RING, randn())
     (row,) = profile.rows
-    moved = 8 * (N + 1) + (4 + 4) * RING.nnz + 2 * 4 * N * D
+    moved = 4 * (N + 1) + (4 + 4) * RING.nnz + 2 * 4 * N * D
     assert row[:5] == ("spmm", "cpu", "spmm", None, 3)
     assert (row.bytes, row.flops) == (3 * moved, 3 * 2 * RING.nnz * D)
     assert row.roofline == pytest.approx(row.bytes / 1e10 / row.seconds)

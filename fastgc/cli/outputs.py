@@ -31,6 +31,7 @@ output_options = option_group(
     file_option(
         "--report", help="Write one HTML page: summary, pictures and each cluster's marks."
     ),
+    file_option("--save-model", help="Write the fitted model, for fastgc.load."),
 )
 
 
@@ -52,6 +53,7 @@ class Outputs(FromOptions):
     confidence: bool
     embedding: Path | None
     report: Path | None
+    save_model: Path | None
 
     def produce(self, job: Job, source: Source) -> None:
         """Check the paths, run the job, write the files and print the summary."""
@@ -73,6 +75,9 @@ class Outputs(FromOptions):
                 title = f"Clusters of {source.name}"
                 fastgc.plots.write_report(self.report, graph, model, title=title, more=facts)
             rows.append(("Report", str(self.report)))
+        if self.save_model:
+            model.save(self.save_model)
+            rows.append(("Model", str(self.save_model)))
         print_rows(rows, to_stderr=self._piped)
 
     @property
@@ -85,7 +90,7 @@ class Outputs(FromOptions):
         if self.confidence and job.trains:
             raise click.UsageError("--confidence needs --method fastgc: SCGC and BTGF give none.")
         tables = [None if self._piped else self.output, self.embedding]
-        check_outputs([*tables, self.report], source.files)
+        check_outputs([*tables, self.report, self.save_model], source.files)
         for path in filter(None, tables):
             check_destination(path)
         if self.report:

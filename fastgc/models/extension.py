@@ -17,7 +17,7 @@ _RIDGE = 1e-4
 def extend_labels(
     problem: Problem, weights: np.ndarray, rows: Tensor, labels: np.ndarray
 ) -> Tensor:
-    """Each node's likeliest cluster, by its features and its neighbours, with the known held fixed."""
+    """Each new node's likeliest cluster, by its features and its neighbours."""
     backend, k = problem.backend, problem.n_clusters
     evidence = Evidence(problem, start.Signal(problem, weights), weights)
     known = one_hot(backend, backend.tensor(labels), k)

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from fastgc.backends import Backend
+from fastgc.profiling import hook
 from fastgc_kernels.arguments import AdamSettings
 
 _EPOCHS_A_RUN = 10
@@ -114,7 +115,7 @@ def _repeat(epoch: Callable[[], None], device: torch.device) -> Iterator[None]:
     """Run one more epoch at each step. On a GPU, all but the first replay a CUDA graph."""
     epoch()  # It compiles the kernels and fills the pool of buffers, which a capture cannot do.
     yield
-    if device.type == "cuda":
+    if device.type == "cuda" and not hook.timelines:  # A profile could not see into a replay.
         epoch = _capture(epoch).replay
     while True:
         epoch()
