@@ -16,6 +16,7 @@ from fastgc.interop import reader_name, unpack
 from fastgc.matrices import Matrix, is_edge_index
 from fastgc.neighbors import nearest_neighbors
 from fastgc.relation import Relation, edge_matrix
+from fastgc.relation.edges import implied_size
 
 
 class Graph(Derives):
@@ -206,7 +207,7 @@ def _stated_size(features: Any, node_names: Any) -> int | None:
 
 def _least_nodes(adjacency: Any) -> int:
     if is_edge_index(adjacency):
-        return int(adjacency.max()) + 1 if adjacency.numel() else 0
+        return implied_size(int(adjacency.max()), adjacency.shape[1]) if adjacency.numel() else 0
     return np.shape(adjacency)[0]
 
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from fastgc import Graph
+from fastgc.columns import Column
 from tests.support import GRAPH_KINDS, SPARSE_FORMS, dense_adjacency, make_graph, randn, refuses
 
 PATH = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
@@ -213,6 +214,8 @@ def broken(array, value):
         ({"node_names": ["a", "b", "a"]}, "'a' twice"),
         ({"node_names": ["a", "b"]}, "node_names"),
         ({"labels": [0, 1]}, "labels"),
+        ({"columns": [Column("age", "number", 0, 1)]}, "within the 0 features"),
+        ({"adjacency": torch.tensor([[0], [2 * 10**9]])}, "only 1 edges"),
     ],
 )
 def test_bad_input(arguments, cause):
@@ -226,6 +229,7 @@ def test_bad_input(arguments, cause):
         ({"target": [1]}, "one target"),
         ({"target": [1.0, 1.0]}, "integers"),
         ({"target": [1, -1]}, "node -1"),
+        ({"target": [1, 10**15]}, "only 2 edges"),
         ({"n_nodes": 1}, "node 1"),
         ({"weights": [1]}, "one weight"),
         ({"weights": [2, -1]}, "edge 1 has -1"),

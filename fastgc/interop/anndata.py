@@ -118,7 +118,7 @@ def _features(adata: Any, use_rep: str | None, layer: str | None) -> tuple[Any, 
         names = None if matrix is None else np.asarray(adata.var_names, object)
     else:
         matrix = _get(adata.obsm, str(use_rep), "obsm", "use_rep")
-        names = [f"{use_rep}[{column}]" for column in range(matrix.shape[-1])]
+        names = np.array([f"{use_rep}[{column}]" for column in range(matrix.shape[-1])])
     note(f"Features: {use_rep if layer is None else f'the layer {layer}'}.")
     return matrix, names
 
@@ -165,8 +165,8 @@ def _slides(adata: Any, library_key: str | None, size: int) -> np.ndarray:
             raise ValueError(f"obs[{library_key!r}] has empty cells. Name every cell's slide.")
         return slides
     described = adata.uns.get("spatial")
-    libraries = [name for name in described or () if name != "is_single"]
-    if isinstance(described, Mapping) and len(libraries) > 1:
+    libraries = sorted(set(described) - {"is_single"}) if isinstance(described, Mapping) else []
+    if len(libraries) > 1:
         raise ValueError(
             f"uns['spatial'] lists the slides {listing(libraries)}, whose positions may overlap. "
             "Give library_key, the column of obs that names each cell's slide."

@@ -57,7 +57,7 @@ def attributed_contents(
 def as_names(values: list[Any]) -> np.ndarray:
     """A vector in which each value stays what it is, though it be a tuple, or 1 beside "1"."""
     kinds = set(map(type, values))
-    if len(kinds) == 1 and issubclass(*kinds, int | np.integer):
+    if len(kinds) == 1 and isinstance(values[0], int | np.integer):
         array = np.array(values)
         if array.dtype.kind != "f":  # NumPy rounds a mixture of negative and huge integers.
             return array

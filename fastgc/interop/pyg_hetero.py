@@ -84,7 +84,7 @@ def _named_paths(meta_paths: Any) -> dict[str, list[tuple[str, ...]]]:
     paths: dict[str, list[tuple[str, ...]]] = {}
     for key, path in named:
         by_nodes = all(isinstance(each, str) for each in path)
-        steps = list(pairwise(path)) if by_nodes else list(map(tuple, path))
+        steps = list(map(tuple, pairwise(path) if by_nodes else path))
         if isinstance(path, str) or not steps:
             raise ValueError(
                 f"meta_paths holds {path!r}. Give a list of paths, such as "

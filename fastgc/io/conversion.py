@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,11 +20,11 @@ from fastgc.io.spill import SpilledEdges, spools_in
 from fastgc.io.tables.edge_list import read_edge_list
 from fastgc.io.tables.matrix_table import is_matrix
 from fastgc.io.tables.names import composed, positions
-from fastgc.io.tables.table import categories
+from fastgc.io.tables.table import Table, categories
 from fastgc_kernels.cpu.number_keys import KeyNumbers
 
 _LEAST_BYTES_TO_STREAM = 1 << 26
-_BLOCKS_A_PART = 4
+_ROWS_A_PART = 1 << 23
 _EDGE_OPTIONS = ("header", "source", "target", "weight", "relation", "bipartite", "relations")
 
 
@@ -45,7 +45,7 @@ def convert(paths: Sequence[Path], output: Path, **options: Any) -> dict[str, st
 
 
 def _edge_options(options: dict[str, Any]) -> Options:
-    return Options(**{name: options.get(name) for name in _EDGE_OPTIONS})
+    return Options(**{name: options[name] for name in _EDGE_OPTIONS if name in options})
 
 
 def _is_long_edge_list(paths: Sequence[Path], options: dict[str, Any]) -> bool:
@@ -99,11 +99,17 @@ def _parts(path: Path, options: Options) -> Iterator[tuple[Contents, dict[str, i
     """
     blocks = table_blocks(path, "edges")
     first, every = next(blocks), replace(options, relations=None)
-    yield read_edge_list(chain([first], islice(blocks, _BLOCKS_A_PART)), every, None), {}
+    yield read_edge_list(chain([first], _some(blocks)), every, None), {}
     one_kind = replace(every, bipartite=False)
     head = read_edge_list(iter([first]), one_kind, None).relations
     repeated = {name: edges.nnz for name, edges in head.items()}
     del head
     for block in blocks:
-        part = chain([first, block], islice(blocks, _BLOCKS_A_PART - 1))
-        yield read_edge_list(part, one_kind, None), repeated
+        yield read_edge_list(chain([first, block], _some(blocks)), one_kind, None), repeated
+
+
+def _some(blocks: Iterator[Table]) -> Iterator[Table]:
+    rows = 0
+    while rows < _ROWS_A_PART and (block := next(blocks, None)):
+        rows += len(block.cells)
+        yield block

@@ -29,10 +29,12 @@ def read_h5ad(path: Path, options: Options) -> Contents:
                 cells = anndata.read_h5ad(path, backed="r")
                 with closing(cells.file):
                     contents = unpack(cells, None, options.labels, **choices)
-    except (OSError, KeyError, RuntimeError, anndata._io.specs.registry.IORegistryError) as error:
-        raise ValueError(f"{path} is not a whole h5ad file ({error}). Save it again.") from error
     except (ValueError, TypeError) as error:
         raise ValueError(f"{path}: {error}") from error
+    except MemoryError:
+        raise
+    except Exception as error:  # h5py and anndata have many ways to refuse a file.
+        raise ValueError(f"{path} is not a whole h5ad file ({error}). Save it again.") from error
     chosen = choose_relations(list(contents.relations), options.relations)
     return replace(contents, relations={name: contents.relations[name] for name in chosen})
 

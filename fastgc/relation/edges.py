@@ -1,5 +1,6 @@
 """A relation that stores its edges."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,8 @@ from fastgc.relation.base import Relation, is_plain
 from fastgc_kernels.cpu import undirected
 from fastgc_kernels.cpu.equal_rows import equal_rows
 from fastgc_kernels.cpu.undirected import Rows
+
+_ANY_SIZE, _MOST_NODES_AN_EDGE = 10_000_000, 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,7 +95,7 @@ class Edges(Relation):
             return np.diff(self.indptr).astype(np.float64)
         return self._sum_by_row(lambda _, entries: weights[entries].astype(np.float64) ** power)
 
-    def _sum_by_row(self, terms: Any) -> np.ndarray:
+    def _sum_by_row(self, terms: Callable[[slice, slice], np.ndarray]) -> np.ndarray:
         """Sum what `terms` makes of the slices of rows and entries, a block at a time."""
         sums = np.zeros(self.n_nodes)
 
@@ -143,7 +146,7 @@ def edge_matrix(source: Any, target: Any, weights: Any, n_nodes: int | None) -> 
         raise TypeError(f"The ends of edges must be integers, not {source.dtype}, {target.dtype}.")
     lowest = min(source.min(initial=0), target.min(initial=0))
     highest = int(max(source.max(), target.max())) if source.size else -1
-    n_nodes = highest + 1 if n_nodes is None else n_nodes
+    n_nodes = implied_size(highest, len(source)) if n_nodes is None else n_nodes
     if lowest < 0 or highest >= n_nodes:
         raise ValueError(
             f"An edge names node {lowest if lowest < 0 else highest}, but the nodes are numbered "
@@ -158,12 +161,22 @@ def edge_matrix(source: Any, target: Any, weights: Any, n_nodes: int | None) -> 
     return sp.coo_array((weights, (source, target)), shape=(n_nodes, n_nodes))
 
 
+def implied_size(highest: int, n_edges: int) -> int:
+    """The number of nodes of a list of edges, unless its ends look like ids and not places."""
+    if highest > _ANY_SIZE + _MOST_NODES_AN_EDGE * n_edges:
+        raise ValueError(
+            f"An edge names node {highest:,}, but there are only {n_edges:,} edges. Number the "
+            "nodes from 0, pass the ids as a data frame, or give n_nodes to Graph.from_edges."
+        )
+    return highest + 1
+
+
 def _unless_ones(values: np.ndarray, lowest: float, highest: float) -> np.ndarray | None:
     """The values in the narrower float type that holds them, or None if all are 1."""
     if lowest == highest == 1:
         return None
     small_integers = values.dtype.kind != "f" and highest < 2**24
-    return np.require(values, np.float32 if small_integers else float_type(values.dtype), "CA")
+    return _plain(values, np.float32 if small_integers else float_type(values.dtype))
 
 
 def _as_rows(matrix: Any, values: np.ndarray | None) -> Rows:
@@ -173,11 +186,15 @@ def _as_rows(matrix: Any, values: np.ndarray | None) -> Rows:
         kept = tuple(each[entries.data] for each in entries.coords)
         return _as_rows(sp.coo_array((np.ones(len(kept[0]), bool), kept), matrix.shape), None)
     if matrix.format != "coo":
-        indices = np.require(matrix.indices, requirements="CA")
-        return Rows(np.require(matrix.indptr, np.int64, "CA"), indices, values)
-    source, target = (np.require(each, requirements="CA") for each in matrix.coords)
+        return Rows(_plain(matrix.indptr, np.int64), _plain(matrix.indices), values)
+    source, target = map(_plain, matrix.coords)
     size = matrix.shape[0]
     if (source[1:] < source[:-1]).any():
         return undirected.group(source, target, values, size)
     indptr = np.searchsorted(source, np.arange(size + 1, dtype=source.dtype))
     return Rows(indptr.astype(np.int64, copy=False), target, values)
+
+
+def _plain(vector: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """As a kernel reads it, with a copy only if that takes one."""
+    return np.require(vector, dtype, ["C", "A"])

@@ -18,7 +18,8 @@ Chain = Sequence[sp.csr_array]
 _BLOCK_ENTRIES = 1 << 22
 # Rows are expanded to be measured until they have cost this many entries.
 _SAMPLE_ENTRIES, _LEAST_SAMPLE = 1 << 22, 32
-_ROUNDING = 1e-12
+# Products take the diagonal off in float32, which would drown links that are fainter beside it.
+_FAINTEST_SHARE = 1e-5
 
 
 def two_mode(incidence: Any, name: str = "incidence") -> "Paths":
@@ -69,7 +70,7 @@ class Paths(Relation):
 
     @property
     def is_estimated(self) -> bool:
-        return len(self._sample) < np.count_nonzero(self.degrees)
+        return len(self._sample) < int(np.count_nonzero(self.degrees))
 
     @property
     def n_edges(self) -> int:
@@ -157,15 +158,17 @@ def _own_factor(matrix: Any, name: str) -> sp.csr_array:
 
 
 def _from_symmetric(chain: Chain) -> Paths:
-    diagonal, totals = _diagonal(chain), _row_sums(chain)
-    if not np.isfinite(totals).all():
-        raise ValueError("The weights of the paths add up to inf. Scale the matrices down.")
-    # Where every path returns to its start, taking the diagonal off would leave only rounding.
-    linked = totals - diagonal > _ROUNDING * totals
-    if diagonal[~linked].any():
+    """Isolate the nodes whose paths all return to them, but for rounding."""
+    diagonal = _diagonal(chain)
+    while True:
+        totals = _row_sums(chain)
+        if not np.isfinite(totals).all():
+            raise ValueError("The weights of the paths add up to inf. Scale the matrices down.")
+        linked = totals - diagonal > _FAINTEST_SHARE * totals
+        if not diagonal[~linked].any():
+            return Paths(tuple(narrow_indices(each.sorted_indices()) for each in chain), diagonal)
         keep = sp.diags_array(linked.astype(np.float64), format="csr")
-        chain = [keep @ chain[0], *chain[1:-1], chain[-1] @ keep]
-    return Paths(tuple(narrow_indices(each.sorted_indices()) for each in chain), diagonal * linked)
+        chain, diagonal = [keep @ chain[0], *chain[1:-1], chain[-1] @ keep], diagonal * linked
 
 
 def _transposed(chain: Chain) -> Chain:

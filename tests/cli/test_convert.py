@@ -26,8 +26,8 @@ def files(tmp_path, monkeypatch):
 @pytest.fixture
 def in_parts(monkeypatch):
     monkeypatch.setattr(conversion, "_LEAST_BYTES_TO_STREAM", 0)
-    monkeypatch.setattr(conversion, "_BLOCKS_A_PART", 2)
-    monkeypatch.setattr("fastgc.io.tables.delimited._BLOCK_BYTES", 1500)
+    monkeypatch.setattr(conversion, "_ROWS_A_PART", 60)
+    monkeypatch.setattr("fastgc.io.tables.delimited._BLOCK_BYTES", 600)
     monkeypatch.setattr(spill, "_PIECE", 100)
     monkeypatch.setattr(spill, "_BAND_ENTRIES", 150)
 

@@ -10,6 +10,8 @@ import torch
 
 import fastgc
 from fastgc import metrics, ops
+from fastgc.backends import choose_backend
+from fastgc.operators import graph_filter
 from fastgc.relation import Relation, meta_path, paths, two_mode
 from tests.support import randn, refuses
 
@@ -91,6 +93,18 @@ def test_the_unit_of_the_weights_does_not_matter(unit):
     kinds, bought = purchases(240)
     found = fastgc.cluster(two_mode(bought * unit), 3, random_state=0)
     assert metrics.nmi(kinds, found) > 0.9
+
+
+@pytest.mark.parametrize("amount", [1e3, 1e9, 1e15])
+def test_one_huge_amount_does_not_spoil_the_walk(amount):
+    bought = np.array([[amount, 0], [3, 0], [0, 1], [0, 2]])
+    relation, ones = two_mode(bought), torch.ones(4, 64)
+    walk = graph_filter(
+        choose_backend("cpu", ones.device, ones.dtype), relation, "random_walk", "none"
+    )
+    expected = torch.tensor(relation.degrees > 0)[:, None] * ones
+    torch.testing.assert_close(walk @ ones, expected, rtol=1e-3, atol=0)
+    assert relation.n_edges == (2 if amount < 1e5 else 1)
 
 
 def test_it_owns_its_factors():
