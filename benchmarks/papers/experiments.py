@@ -32,7 +32,7 @@ PUBLISHED = {
 class Experiment:
     method: str
     arms: dict[str, dict[str, Any]]
-    """What is compared, by its label."""
+    """What is compared, by its label. All keys but "rounded" are parameters of the estimator."""
     published: dict[str, tuple[float | None, ...]] = field(default_factory=dict)
     """For each set, the ACC of each arm."""
     is_sweep: bool = False
@@ -114,6 +114,7 @@ EXPERIMENTS = {
         {"cluster_loss": "kl"},
         {"cluster_loss": "kl", "fresh_centers": False},
     ),
+    "btgf-rounding": Experiment("BTGF", {"exact": {}, "float32": {"rounded": True}}),
     "btgf-losses": Experiment(
         "BTGF",
         {

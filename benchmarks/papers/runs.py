@@ -12,6 +12,7 @@ import fastgc
 from benchmarks.papers.bounds import loss_and_bounds
 from benchmarks.papers.experiments import METHOD_OF, SETS, Experiment
 from benchmarks.papers.picking import Picker
+from benchmarks.papers.rounding import RoundedBTGF, relative_errors
 from fastgc.io.atomic import replacing
 from fastgc.models.trained import Checkpoint
 
@@ -38,7 +39,11 @@ class Runs:
         self._folder, self._common = folder, common
 
     def model(self, name: str, arm: dict[str, Any]) -> Any:
-        return getattr(fastgc, METHOD_OF[name]).preset(name, **self._common | arm)
+        parameters = self._common | arm
+        method = (
+            RoundedBTGF if parameters.pop("rounded", False) else getattr(fastgc, METHOD_OF[name])
+        )
+        return method.preset(name, **parameters)
 
     def folder(self, name: str, arm: dict[str, Any]) -> Path:
         """Named after the settings, so that arms which come to the same are fitted once."""
@@ -95,6 +100,8 @@ class Runs:
             "candidates": picker.accuracies,
             "bounds": bounds,
         }
+        if isinstance(model, RoundedBTGF):
+            record["errors"] = relative_errors(graph, settings)
         if last:
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(self.embedding_path(name)) as draft:

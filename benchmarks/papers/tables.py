@@ -14,7 +14,11 @@ def make_tables(runs: Runs) -> dict[str, str]:
         name: (_scores if len(each.arms) == 1 else _comparison)(runs, each)
         for name, each in EXPERIMENTS.items()
     }
-    tables |= {"scgc-cost": _costs(runs), "btgf-bounds": _bounds(runs)}
+    tables |= {
+        "scgc-cost": _costs(runs),
+        "btgf-bounds": _bounds(runs),
+        "btgf-rounding": _rounding(runs),
+    }
     return {name: table for name, table in tables.items() if table}
 
 
@@ -62,6 +66,21 @@ def _bounds(runs: Runs) -> str:
             cells = [f"{value:.3f}" for value in last.mean(0)]
             rows.append([TITLES[name], str(len(records)), label, *cells])
     return _table(["Set", "Seeds", "Filter", "Lower bound", "Loss", "Upper bound"], rows)
+
+
+def _rounding(runs: Runs) -> str:
+    experiment, rows = EXPERIMENTS["btgf-rounding"], []
+    for name, arms in runs.compared(experiment).items():
+        for label, records in zip(experiment.arms, arms, strict=True):
+            errors = [f"{k} {error:.2%}" for k, error in records[0].get("errors", {}).items()]
+            each = [
+                " ".join(f"{acc:.1f}" for acc in sorted(percentages(records, kind)))
+                for kind in KINDS
+            ]
+            rows.append([TITLES[name], label, ", ".join(errors), *each])
+    return _table(
+        ["Set", "Filter", "Error in KX", "ACC of each seed, label-picked", "Label-free"], rows
+    )
 
 
 def _spread(values: np.ndarray, digits: int) -> str:

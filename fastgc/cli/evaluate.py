@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,8 +11,8 @@ from fastgc.cli.display import collect_notes, print_rows, spinner
 from fastgc.cli.job import ESTIMATORS
 from fastgc.cli.options import device_option
 from fastgc.cli.reading import reader_options
+from fastgc.cli.source import Source, input_argument
 from fastgc.cli.summary import describe_graph
-from fastgc.io.reader import check_inputs, read
 
 
 def _parse_methods(text: str) -> list[str]:
@@ -31,7 +30,7 @@ def _parse_setting(text: str) -> tuple[str, Any]:
 
 
 @click.command()
-@click.argument("path", metavar="INPUT", type=click.Path(path_type=Path))
+@input_argument
 @click.option(
     "--methods",
     type=_parse_methods,
@@ -76,8 +75,6 @@ def _parse_setting(text: str) -> tuple[str, Any]:
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 @reader_options
 def evaluate(
-    path: Path,
-    features: Path | None,
     methods: list[str],
     settings: tuple[tuple[str, Any], ...],
     quiet: bool,
@@ -94,9 +91,9 @@ def evaluate(
     names = "variant", "preset", "epochs", "n_clusters", "seeds", "device"
     given = {name: options.pop(name) for name in names} | {"relations": options["relations"]}
     given = {name: value for name, value in given.items() if value is not None} | dict(settings)
-    check_inputs(path, features)
+    source = Source.from_options(**options)
     with spinner("Reading the graph", quiet), collect_notes() as notes:
-        graph = read(path, features, **options)
+        graph = source.load()
     results = fastgc.evaluate(graph, methods, verbose=not quiet, **given)
 
     used = [name for name in graph.relations if any(name in each.relations for each in results)]

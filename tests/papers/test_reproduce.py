@@ -9,6 +9,7 @@ import fastgc
 from benchmarks.papers.experiments import EXPERIMENTS, SETS
 from benchmarks.papers.picking import Picker
 from benchmarks.papers.report import update_docs
+from benchmarks.papers.rounding import relative_errors
 from benchmarks.papers.runs import Runs
 from benchmarks.reproduce import NAMES, main
 from fastgc.io.saved_graph import save_graph
@@ -76,3 +77,10 @@ def test_the_manual_keeps_its_prose_and_the_tables_that_were_not_run(tmp_path):
     (tmp_path / "page.md").write_text(page.format("| old |\n| rows |\n"))
     update_docs({"a": "| new |\n"}, tmp_path, tmp_path)
     assert (tmp_path / "page.md").read_text() == page.format("| new |\n")
+
+
+@pytest.mark.parametrize(("scale", "least", "most"), [(0.1, 0, 1e-4), (100, 0.1, float("inf"))])
+def test_the_rounded_filter_is_the_released_one_until_its_terms_cancel(scale, least, most):
+    graph = fastgc.Graph(RELATIONS, scale * abs(planted_features(CLASSES)))
+    errors = relative_errors(graph, fastgc.BTGF.preset("acm").settings())
+    assert all(least < error < most for error in errors.values())
