@@ -39,6 +39,11 @@ def classes_from_array(array: Any) -> np.ndarray:
     values = values.ravel() if values.size in values.shape else values
     if values.dtype.kind in "SUO":
         return np.array([text.strip() or None for text in values.astype(str).ravel()], object)
+    if values.dtype.kind not in "biuf" or values.ndim > 2:
+        raise ValueError(
+            f"The true classes are {values.dtype} values of the shape {values.shape}. "
+            "Give a vector of numbers or text, or a one-hot matrix."
+        )
     if values.ndim > 1:
         counts = (values > 0).sum(axis=1)
         if several := np.count_nonzero(counts > 1):

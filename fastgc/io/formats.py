@@ -101,8 +101,8 @@ def _read_archive(path: Path, options: Options) -> Contents:
             )
         if is_gnn_benchmark(found) and "relations" not in found:
             return read_gnn_benchmark(path, found, options)
-    if not is_own:
-        return matrix_contents(arrays.load_sparse_matrix(path), str(path), options)
+        if not is_own:
+            return matrix_contents(arrays.load_sparse_matrix(path), str(path), options)
     if options.bipartite:
         raise ValueError(f"{path} holds a finished graph. Leave out --bipartite and --side.")
     return (read_saved_graph if is_saved else read_npz)(path, options)

@@ -9,6 +9,8 @@ import scipy.sparse as sp
 from fastgc.io.contents import Contents, Options, choose_relations, listing, note, plain
 from fastgc.relation import Relation, two_mode
 
+_MOST_IDLE_NODES = 1 << 20
+
 
 @dataclass(frozen=True)
 class Incidence:
@@ -56,6 +58,11 @@ def as_relation(matrix: Any, path: str, options: Options) -> Any:
     if _is_edge_array(matrix):
         note(f"{path}: read as the two ends of each edge, numbered from 0.")
         ends = matrix if matrix.shape[0] == 2 else matrix.T
+        if ends.max() > max(ends.size, _MOST_IDLE_NODES):
+            raise ValueError(
+                f"{path} has only {ends.shape[1]:,} edges, but names the node {ends.max()}. "
+                "Number the nodes from 0, or save the edges as CSV, where ids may be anything."
+            )
         sizes = ends.max(1).astype(int) + 1
         shape = tuple(sizes) if options.bipartite else (sizes.max(),) * 2
         matrix = sp.coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape)

@@ -44,7 +44,9 @@ def write_results(
         columns["confidence"] = model.confidence_
     array = model.labels_
     if confidence and Path(path).suffix.lower() == ".npy":
-        array = np.rec.fromarrays(list(columns.values()), names=list(columns))
+        array = np.rec.fromarrays(
+            list(columns.values()), [(name, each.dtype) for name, each in columns.items()]
+        )
     _write(Path(path), graph, array, columns, inputs)
 
 

@@ -58,7 +58,9 @@ def _edge_lists(variables: dict[str, Any], first_node: int) -> dict[str, sp.coo_
     size = next((side for each in described for side in each.shape if side >= least), least)
     weights = next((variables[n].ravel() for n in variables if plain(n) == "edgeweight"), None)
     return {
-        name: edge_matrix(*ends.astype(np.int64), weights if len(lists) == 1 else None, size)
+        name: edge_matrix(
+            np.int64(ends[0]), np.int64(ends[1]), weights if len(lists) == 1 else None, size
+        )
         for name, ends in lists.items()
     }
 

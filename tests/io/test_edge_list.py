@@ -177,3 +177,17 @@ def test_blocks_join_up_and_count_lines(load, monkeypatch):
     }
     with pytest.raises(ValueError, match="line 6004, column 'weight'"):
         load(text + "a,b,oops\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "noted"),
+    [
+        ("from,to\n-,-\n1,2\n2,3\n3,4\n", "numbers, except '-'"),
+        ("1,2\n#REF!,3\n2,3\n", "took line 2 for a comment"),
+        ("gene,disease\n1,2\n2,3\n", "For two, add --bipartite"),
+    ],
+)
+def test_likely_slips_are_noted(load, caplog, text, noted):
+    caplog.set_level("INFO", "fastgc.io")
+    load(text)
+    assert noted in caplog.text

@@ -245,10 +245,13 @@ def test_json_vectors_are_not_lists_of_features(write):
         ("a.npy", npy(np.eye(9))[:200], "damaged"),
         ("a.npy", npy(np.ones((3, 4))), "not square.*--bipartite"),
         ("a.mtx", "%%MatrixMarket matrix coordinate real general\n2 2 3\n1 2 1\n", "not a whole"),
+        ("a.mtx", "%%MatrixMarket matrix cordinate real general\n" + "1 1 1\n" * 99, "not a whole"),
+        ("a.mtx.gz", gzip.compress(b"1 1 1\n" * 99), "not a whole Matrix Market"),
         ("a.csv.gz", gzip.compress(b"a,b\n" * 50)[:-9], "not a whole gz"),
         ("a.csv.xz", "a,b\n", "not a whole xz"),
         ("a.parquet", "a,b\n", "not a whole Parquet"),
         ("a.zip", "a,b\n", "not a whole zip"),
+        ("a.npy", npy([[1, 2], [2, 3], [3, 10**12]]), "names the node 1000000000000"),
         ("a.json", "{}", "only as --features"),
     ],
     ids=lambda value: value[:12] if isinstance(value, str) else "",
@@ -280,3 +283,8 @@ def test_scgc_zip_equals_its_npz(shared_data):
     )
     np.testing.assert_array_equal(graph.labels, expected.labels)
     assert (graph.features != expected.features).nnz == 0
+
+
+def test_a_frame_without_names_is_read_as_a_file_without_a_header():
+    edges = pytest.importorskip("pandas").DataFrame([[5, 6, 2.5], [6, 7, 1.0]])
+    assert read(edges).relations["edges"].degrees.tolist() == [2.5, 3.5, 1]

@@ -34,7 +34,7 @@ def read_blocks(path: Path) -> Iterator[Table]:
         if not separator:
             sample = _sample(text)
             separator = _find_separator(sample)
-            width = max((len(_split(line, separator)) for line in sample), default=1)
+            width = max((_count_cells(line, separator) for line in sample), default=1)
         if separator == " ":
             text = _single_spaces(text)
         cells = _parse_quickly(text, separator, width)
@@ -82,7 +82,7 @@ def _texts(path: Path) -> Iterator[tuple[int, str]]:
                 line += text.count("\n", 0, text.index("\0"))
                 raise ValueError(f"{path}, line {line}: a NUL is not text. Save it as CSV UTF-8.")
             yield line, text
-            line += np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+            line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def _sample(text: str) -> list[str]:
@@ -97,11 +97,15 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in line.split(None if separator == " " else separator)]
 
 
+def _count_cells(line: str, separator: str) -> int:
+    return len(line.split()) if separator == " " else line.count(separator) + 1
+
+
 def _find_separator(sample: list[str]) -> str:
     """The separator that splits the most rows into the same number of cells."""
 
     def agreement(separator: str) -> int:
-        widths = Counter(len(_split(line, separator)) for line in sample)
+        widths = Counter(_count_cells(line, separator) for line in sample)
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     best = max(_SEPARATORS, key=agreement)

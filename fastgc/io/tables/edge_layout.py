@@ -90,7 +90,7 @@ def choose_columns(table: Table, options: Options) -> Layout:
             chosen[role] = table.only(called, role, f"--{role}")
     if missing := [role for role in ("source", "target") if role not in chosen]:
         chosen |= zip(missing, _guess_ends(table, unused(), missing, options), strict=True)
-    if table.header is None:
+    if table.header in (None, tuple(map(str, table.columns))):  # pandas numbers its columns.
         chosen = _guess_extras(table, unused(), chosen) | chosen
     source, target = chosen["source"], chosen["target"]
     assert source is not None
@@ -178,7 +178,9 @@ def _guess_ends(table: Table, columns: list[int], roles: list[str], options: Opt
         len(columns) < len(roles)
         or (doubtful and not _overlap(table, *columns[:2]))
         or (guesses_partner and len(columns) > 1)
-        or any(table.matches(c, r"^-?\d+[.,]\d*$") for c in columns[: len(roles)] if table.header)
+        or any(
+            table.matches(c, r"^-?\d+[.,]\d*[1-9]") for c in columns[: len(roles)] if table.header
+        )
     ):
         raise ValueError(
             f"{table.path}: it is not clear which of {listing(map(table.name, table.columns))} "

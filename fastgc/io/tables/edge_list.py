@@ -12,12 +12,13 @@ from fastgc.io.contents import Contents, Options, choose_relations, listing, not
 from fastgc.io.matrix import Incidence, takes_second_side
 from fastgc.io.tables.edge_layout import Layout, choose_columns, names_its_ends, settle_header
 from fastgc.io.tables.matrix_table import is_matrix, read_matrix_table
-from fastgc.io.tables.names import loosely
+from fastgc.io.tables.names import lookalikes
 from fastgc.io.tables.numbering import Numbering
 from fastgc.io.tables.table import Table, categories, whole
 from fastgc.io.tables.two_sides import check_one_kind, names_two_kinds, refuse_two_kinds
 
 _MOST_UNASKED_RELATIONS = 100
+_FEW_WORDS = 5
 _WEIGHT_REMEDY = "Correct it, or ignore the weights with --weight none"
 
 
@@ -55,11 +56,16 @@ def read_edge_list(blocks: Iterator[Table], options: Options, node_table: Table 
     shape = len(names), len(names)
     if options.bipartite:
         items, item_numbers = numberings[1].finish()
+        _note_slips(items)
         pairs, shape = pairs + item_numbers, (len(names), len(items))
         note(f"{path}: clusters {titles[0]!r} ({shape[0]:,}) by {titles[1]!r} ({shape[1]:,}).")
     elif options.bipartite is None:
         check_one_kind(path, names, pairs, named)
-    _note_lookalikes(names)
+        if header and not named:
+            note(
+                f"{path}: {listing(titles)} are read as one kind of node. For two, add --bipartite."
+            )
+    _note_slips(names)
     values = np.concatenate(weights) if weights else np.ones(len(pairs[0]), bool)
     relations = {}
     for name, rows in _rows_by_relation(None if layout.relation is None else kinds, options):
@@ -97,9 +103,10 @@ def _rows_by_relation(kinds: Numbering | None, options: Options) -> Iterator[tup
         yield name, codes == available.index(name)
 
 
-def _note_lookalikes(names: pl.Series) -> None:
-    """Ids are exact text, so a second spelling is a second node. It may be a slip."""
-    loose = loosely(names)
-    if loose.hash().n_unique() < len(names):
-        alike = names.filter(loose == loose.filter(loose.is_duplicated())[0])
+def _note_slips(names: pl.Series) -> None:
+    """Ids are exact text, so a second spelling or a stray word is one more node."""
+    if alike := lookalikes(names):
         note(f"Some names differ only in case, zeros or typography, such as {listing(alike)}.")
+    words = names.filter(names.cast(pl.Float64, strict=False).fill_nan(None).is_null())
+    if 0 < len(words) <= min(_FEW_WORDS, len(names) / 4):
+        note(f"All the nodes' names are numbers, except {listing(words)}.")

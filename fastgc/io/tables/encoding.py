@@ -82,7 +82,7 @@ def _guess_kind(table: Table, column: int) -> str:
         return "they name single nodes (--categorical or --text keeps one)"
     if table.is_numeric(column) and not is_id:
         # Postcodes and the like have leading zeros.
-        is_code = cells.dtype == pl.String and cells.str.contains(r"^0\d+$").any()
+        is_code = cells.dtype == pl.String and cells.str.contains("^0[0-9]+$").any()
         if not is_code:
             return "number"
     filled = table[column].drop_nulls()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from fastgc.io.classes import CLASS_NAMES
@@ -90,7 +91,7 @@ def _count_matches(table: Table, nodes: pl.Series) -> dict[int, int]:
     keys = loosely(nodes)
     samples = pl.concat([table.sample[column] for column in varied])
     known = is_among(loosely(samples), keys).to_numpy().reshape(len(varied), -1).any(1)
-    candidates = [column for column, is_known in zip(varied, known, strict=True) if is_known]
+    candidates = [varied[place] for place in np.flatnonzero(known)]
     return {c: int(is_among(keys, loosely(table[c])).sum()) for c in candidates or varied[:1]}
 
 

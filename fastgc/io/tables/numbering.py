@@ -3,16 +3,12 @@
 import numpy as np
 import polars as pl
 
-from fastgc.io.tables.names import composed, positions
+from fastgc.io.tables.names import composed, number, positions
 from fastgc_kernels.cpu.number_keys import KeyNumbers
 
 
 class Numbering:
-    """Takes the rows a block at a time, and keeps each name once.
-
-    Names are told apart by 96 bits of their hashes, which is many times as fast as by their text.
-    Among a billion names, the chance that any two share them is below 1e-11.
-    """
+    """Takes the rows a block at a time, and keeps each name once."""
 
     def __init__(self) -> None:
         self._keys = KeyNumbers()
@@ -20,8 +16,7 @@ class Numbering:
         self._numbers: list[np.ndarray] = []
 
     def add(self, *columns: pl.Series) -> None:
-        hashes = (np.column_stack([each.hash(seed) for each in columns]) for seed in (1, 2))
-        numbers, firsts = self._keys.number(*(each.ravel() for each in hashes))
+        numbers, firsts = number(self._keys, *columns)
         rows, sides = np.divmod(firsts, len(columns))
         # Adding nothing makes a copy, which lets go of the block's text.
         self._names.append(pl.concat(columns).gather(sides * len(columns[0]) + rows) + "")

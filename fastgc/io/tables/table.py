@@ -23,6 +23,7 @@ _NUMBER_LIKE = r"^[-+−('$€£\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-%$€£
 _DECIMAL_COMMA = r"^[-+]?\d*,\d+([eE][-+]?\d+)?$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _MOST_TITLE_ROWS = 20
+_JUDGED_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -125,18 +126,20 @@ class Table:
         if hash_starts_names or hashed.all():
             return self.keep(~hashed | is_full)
         rest = self.keep(~hashed)
-        if is_numeric(rest.sample[0]):
-            return rest
         above = ~hashed.not_().cum_max()
         fits = self.cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
         doubtful = is_full & (fits == rest.usual_width) & ~(above & (self.separator == " "))
-        self.refuse(
-            0, doubtful, "could start a comment or a name. Put a space after the #, or quote it"
-        )
+        if doubtful.any() and is_numeric(rest.sample[0]):
+            note(f"{self.path}: took line {self.line(doubtful.arg_true()[0])} for a comment.")
+        else:
+            problem = "could start a comment or a name. Put a space after the #, or quote it"
+            self.refuse(0, doubtful, problem)
         return rest
 
     def trimmed(self, width: int | None = None) -> "Table":
         """With the header's columns or the usual ones, and with no row wider than that."""
+        if self.cells.is_empty() and width is None:
+            raise ValueError(f"{self.path} has a header but no rows. Check that it is complete.")
         width = width or (_width(self.header) if self.header else self.usual_width)
         for column in self.columns[width:]:
             self.refuse(
@@ -209,7 +212,7 @@ class Table:
         cells = self.cells.to_series(column)
         cells = cells if cells.dtype.is_numeric() else self[column]
         values = cells.cast(pl.Float64, strict=False)
-        is_empty = cells.is_null() | values.is_nan().fill_null(False)
+        is_junk: np.ndarray | bool = False
         if cells.dtype == pl.String and (
             values.null_count() > cells.null_count() or self._has_decimal_commas
         ):
@@ -222,10 +225,11 @@ class Table:
             )
             if self._has_decimal_commas:
                 values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-            is_empty |= cells.str.contains(MISSING)
+            is_junk = (values.is_null() & ~cells.str.contains(MISSING)).fill_null(False).to_numpy()
         numbers = values.to_numpy()
-        wrong = ~np.isfinite(numbers) & ~(is_empty.to_numpy() & may_be_empty)
-        self.refuse(column, pl.Series(wrong), f"is not a number. {remedy}")
+        wrong = np.isinf(numbers) | is_junk if may_be_empty else ~np.isfinite(numbers)
+        if wrong.any():
+            self.refuse(column, pl.Series(wrong), f"is not a number. {remedy}")
         return numbers
 
     def _has_row_names(self) -> bool:
@@ -233,14 +237,19 @@ class Table:
 
     @cached_property
     def _has_decimal_commas(self) -> bool:
-        text = pl.col(pl.String)
+        commas = self.cells.select(pl.col(pl.String).str.contains(",", literal=True).any())
+        if not (columns := [each.name for each in commas if each.item()]):
+            return False
+        text = pl.col(columns)
         certain = text.str.contains(_DECIMAL_COMMA) & ~text.str.contains(_THOUSANDS)
         return any(self.cells.select(certain.any()).row(0))
 
 
 def whole(blocks: Iterable[Table]) -> Table:
     first, *rest = blocks
-    cells = pl.concat([each.cells for each in (first, *rest)], how="diagonal")
+    is_even = all(each.cells.width == first.cells.width for each in rest)
+    parts = [each.cells for each in (first, *rest)]
+    cells = pl.concat(parts, how="vertical" if is_even else "diagonal")
     return replace(first, cells=cells, rows=pl.concat([each.rows for each in (first, *rest)]))
 
 
@@ -255,6 +264,7 @@ def categories(cells: pl.Series) -> tuple[np.ndarray, list[str]]:
 
 def is_numeric(cells: pl.Series) -> bool:
     """Whether most of the filled cells are meant as numbers."""
+    cells = cells.drop_nulls().head(_JUDGED_CELLS) if len(cells) > _JUDGED_CELLS else cells
     if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count() < len(cells):
         return True
     filled = cells.filter(~cells.str.contains(MISSING))

@@ -5,7 +5,8 @@ import re
 import numpy as np
 import polars as pl
 
-from fastgc.io.contents import note, plain
+from fastgc.io.contents import listing, note, plain
+from fastgc.io.tables.names import lookalikes
 
 _CHOOSERS = (
     "user|customer|client|person|member|author|actor|student|buyer|viewer|patient|doc(ument)?"
@@ -43,7 +44,9 @@ def check_one_kind(path: str, names: pl.Series, ends: list[np.ndarray], named: b
     sizes = seen.sum(1)
     if sizes.sum() == len(names) and sizes.min() > 1:
         if sizes.max() < len(ends[0]):
-            refuse_two_kinds(path, "no name is in both columns")
+            alike = lookalikes(names)
+            slip = f", though {listing(alike)} differ only in case or zeros" if alike else ""
+            refuse_two_kinds(path, f"no name is in both columns{slip}")
         note(f"{path}: no name is in both columns. --bipartite would cluster one of them.")
     elif not named and _LEAST_RANGE <= sizes.min() < _SIMILAR_RANGES * sizes.max():
         ids = names.cast(pl.Int64, strict=False)
