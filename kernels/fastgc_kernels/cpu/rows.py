@@ -66,11 +66,16 @@ def normalize_rows_backward(x: Tensor, norms: Tensor, gradient: Tensor, out: Ten
 @inline
 def _dot(zero: Lanes, a: Array, b: Array, row: int) -> float:
     """In float64, where squares of float32 values neither overflow nor vanish."""
-    wide = sums = widen(zero)
-    for column in range(0, a.shape[1], width(zero)):
+    wide = sums = more = widen(zero)
+    pairs = a.shape[1] - a.shape[1] % (2 * width(zero))
+    for column in range(0, pairs, 2 * width(zero)):  # Two sums hide the adder's latency.
+        after, count = column + width(zero), width(zero)
+        sums += load(wide, a, row, column, count) * load(wide, b, row, column, count)
+        more += load(wide, a, row, after, count) * load(wide, b, row, after, count)
+    for column in range(pairs, a.shape[1], width(zero)):
         count = a.shape[1] - column
         sums += load(wide, a, row, column, count) * load(wide, b, row, column, count)
-    return total(sums)
+    return total(sums + more)
 
 
 @Kernel
