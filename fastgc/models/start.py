@@ -39,7 +39,7 @@ class Signal:
         if full.shape[1] <= width:
             reduced = full.to_dense().matrix
         else:
-            reduced = full @ _leading_directions(full, width, problem.generator)
+            reduced = full @ _leading_directions(full, width)
         rows = centered_unit_rows(backend, reduced)
         scatter, axes = principal_axes(rows, rows.shape[1])
         rank = max(1, int((scatter > _NEGLIGIBLE * scatter[0].clamp(min=1)).sum()))
@@ -87,13 +87,14 @@ def centered_unit_rows(backend: Backend, x: Tensor) -> Dense:
     return Dense(backend, rows)
 
 
-def _leading_directions(x: Operator, count: int, generator: np.random.Generator) -> Tensor:
-    """Randomised subspace iteration for the right singular vectors."""
+def _leading_directions(x: Operator, count: int) -> Tensor:
+    """Subspace iteration for the right singular vectors."""
     backend, (rows, columns) = x.backend, x.shape
     square: Operator = Product(x.transposed(), x)
     if isinstance(x, Dense) and columns < min(rows, 4 * _POWER_ITERATIONS * count):
         square = Dense(backend, x.gram())  # Once, and in half the work, it costs less.
-    basis = backend.tensor(generator.random((columns, count), np.float32) - 0.5)
+    # The answer is not meant to be random, so every seed gets the same approximation to it.
+    basis = backend.tensor(np.random.default_rng(0).random((columns, count), np.float32) - 0.5)
     for _ in range(_POWER_ITERATIONS):
         image = Dense(backend, square @ basis)
         values, vectors = principal_axes(image, count)

@@ -14,7 +14,7 @@ from fastgc.models.default.candidates import Candidate, Projection, judge, proje
 from fastgc.models.default.evidence import Agreement, Evidence, cross_table, one_hot
 from fastgc.models.problem import Problem
 
-DEPTHS = (1.0, 2.0, 4.0, 12.0)
+DEPTHS = (0.5, 1.0, 2.0, 4.0, 12.0)
 _FINAL_STEPS = 4
 _PATIENCE = 5
 _ELBOW = 0.35
