@@ -14,7 +14,9 @@ Sampler = Callable[[Call, int], list[float]]
 """Makes a call this many times, and returns the seconds of each."""
 
 _TURNS = 3
-_TURN_SECONDS = 0.03
+_TURN_SECONDS = 0.1
+_SHORT_SECONDS = 0.2
+"""A shorter call follows an untimed one, which wakes its threads and fills the caches."""
 _SLOW_SECONDS = 2.0
 """A side that has been timed for this long gets no more turns."""
 _REPEAT_SECONDS = {True: 10.0, False: 0.2}
@@ -86,9 +88,8 @@ class _Side:
         if sum(self._turns) > _SLOW_SECONDS:
             return
         count = 1 if self._setup.rehearsal else int(_TURN_SECONDS / self.seconds) + 1
-        # A short call follows an untimed one, which wakes its threads and fills the caches.
         with self._alone():
-            if count > 1:
+            if self.seconds < _SHORT_SECONDS:
                 self._call()
             samples = (sampler or self._sample)(self._call, count)
         self._note_turn(statistics.median(samples))

@@ -46,6 +46,11 @@ def test_our_slowest_meets_their_fastest_in_turns(side):
     assert "".join(side.calls).endswith("abcd" * 3)
 
 
+def test_a_peer_is_warmed_even_if_one_call_fills_its_turn(side):
+    run({"a": side("a", 0.25)}, {"b": side("b", 0.125)})
+    assert "".join(side.calls).endswith("abb" * 3)
+
+
 def test_a_slow_peer_runs_once_but_our_first_call_never_counts(side):
     record = run({"a": side("a", 20)}, {"b": side("b", 100)})
     assert side.calls == ["a", "b", "a"]
