@@ -23,7 +23,7 @@ def operation(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
         outer = current_operation.set(current_operation.get() or function.__name__)
         try:
             # A caller who has not imported CuPy holds none of its arrays.
-            if "cupy" in sys.modules and _holds_cupy([*arguments, *options.values()]):
+            if "cupy" in sys.modules and _holds_cupy((*arguments, *options.values())):
                 # DLPack copies nothing, and makes each library's stream wait for the other's.
                 return _to_cupy(_call_converted(function, _to_torch, arguments, options))
             if torch.is_autocast_enabled("cpu") or torch.is_autocast_enabled("cuda"):
@@ -36,11 +36,16 @@ def operation(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
         finally:
             current_operation.reset(outer)
 
+    untraced: list[Callable[..., Any]] = []
+
     @wraps(function)
     def wrapper(*arguments: Any, **options: Any) -> Any:
         # The compiler cannot trace kernels. It takes seconds to import, so it is never loaded here.
-        untraced = torch.compiler.disable(run) if "torch._dynamo" in sys.modules else run
-        return untraced(*arguments, **options)
+        if "torch._dynamo" not in sys.modules:
+            return run(*arguments, **options)
+        if not untraced:
+            untraced.append(torch.compiler.disable(run))
+        return untraced[0](*arguments, **options)
 
     return wrapper
 
@@ -60,9 +65,9 @@ def _to_float(value: Any) -> Any:
 
 
 def _holds_cupy(value: Any) -> bool:
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return any(map(_holds_cupy, value))
-    return type(value).__module__.partition(".")[0] in ("cupy", "cupyx")
+    return type(value).__module__.startswith("cupy")
 
 
 def _to_torch(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """The product of any sparse matrix with a dense one."""
 
 import copy
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,22 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from fastgc.backends import thread_count
 from fastgc.operators import Sparse
 from fastgc.operators.sparse import checked_csr
 from fastgc.ops._arguments import backend_for, check_constant, check_same
 from fastgc.ops._autograd import adjacent, apply_operator, needs_gradient
 from fastgc.ops._boundary import operation
+from fastgc.profiling.hook import is_recording
 from fastgc_kernels.arguments import Csr
+from fastgc_kernels.cpu.jit import Launch
 
 _SCIPY_CSR = sp.csr_array, sp.csr_matrix
 _INDEX_TYPES = {np.dtype(np.int32), np.dtype(np.int64), torch.int32, torch.int64}
 _FLOATS = {each: {each, np.dtype(f"f{each.itemsize}")} for each in (torch.float32, torch.float64)}
 _mark_as_changed = torch.autograd.graph.increment_version  # Autograd may have saved old values.
+_launches: dict[Any, Launch] = {}
+_MOST_LAUNCHES = 64
 
 
 @operation
@@ -28,6 +34,14 @@ def spmm(matrix: Any, x: Tensor, out: Tensor | None = None, *, backend: str = "a
     `x` is a matrix or a vector. Reusing `out` saves the page faults of a new result, but records
     no gradient.
     """
+    # On a small matrix the checks below cost more than the product. They depend only on the
+    # arrays' addresses and layouts, as the kernel checks the indices anew on every call.
+    layout = _layout(matrix, x, out) if backend == "auto" and not is_recording() else None
+    if out is not None and (launch := _launches.get(layout)) is not None:
+        with suppress(IndexError):
+            _mark_as_changed(out)
+            launch.run(min(thread_count(), launch.n_tasks))
+            return out
     if isinstance(x, Tensor) and x.ndim == 1:
         product = spmm(matrix, x[:, None], None if out is None else out[..., None], backend=backend)
         return product[:, 0] if out is None else out
@@ -40,7 +54,11 @@ def spmm(matrix: Any, x: Tensor, out: Tensor | None = None, *, backend: str = "a
         result = chosen.empty(raw.n_rows, x.shape[1]) if out is None else out
         try:
             _mark_as_changed(result)
-            chosen.kernels.spmm(raw, adjacent(x), result, unchecked=True)
+            launch = chosen.kernels.spmm(raw, rows := adjacent(x), result, unchecked=True)
+            if layout is not None and rows is x:
+                if len(_launches) > _MOST_LAUNCHES:
+                    _launches.clear()
+                _launches[layout] = launch
             return result
         except IndexError:
             pass  # The check below says what is broken.
@@ -61,6 +79,28 @@ def spmm(matrix: Any, x: Tensor, out: Tensor | None = None, *, backend: str = "a
     else:
         out.copy_(operator @ adjacent(x))
     return out
+
+
+def _layout(matrix: Any, x: Any, out: Any) -> tuple[Any, ...] | None:
+    """All that decides how a product with `out` is checked and launched on a CPU."""
+    if type(x) is not Tensor or type(out) is not Tensor or not (x.is_cpu and out.is_cpu):
+        return None
+    if type(matrix) in _SCIPY_CSR:
+        arrays = matrix.indptr, matrix.indices, matrix.data
+        layouts = [(each.ctypes.data, each.shape, each.strides, each.dtype) for each in arrays]
+        tensors: tuple[Tensor, ...] = x, out
+    elif type(matrix) is Tensor and matrix.layout == torch.sparse_csr and matrix.is_cpu:
+        layouts, tensors = (
+            [],
+            (x, out, matrix.crow_indices(), matrix.col_indices(), matrix.values()),
+        )
+    else:
+        return None
+    for each in tensors:
+        if each.requires_grad or each.layout != torch.strided:
+            return None
+        layouts.append((each.data_ptr(), each.shape, each.stride(), each.dtype))
+    return matrix.shape, x.is_neg(), *layouts
 
 
 def _as_it_is(matrix: Any, x: Tensor) -> Csr | None:

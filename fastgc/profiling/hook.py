@@ -28,6 +28,10 @@ _autograd = ModuleTracker()
 _stand_ins: dict[tuple[int, torch.device, Origin], "_Watched"] = {}
 
 
+def is_recording() -> bool:
+    return bool(timelines or torch_profiler._is_profiler_enabled or _UNDER_NSIGHT)
+
+
 def watched(kernels: Any, device: torch.device, origin: Origin) -> Any:
     """A stand-in for a backend's kernels, or for a module of torch that serves as such."""
     key = id(kernels), device, origin  # The stand-in keeps the kernels, and so their id, alive.
@@ -45,7 +49,7 @@ class _Watched:
         # It asks at each call, as a backward pass may be recorded though its forward pass was not.
         def run(*args: Any, **options: Any) -> Any:
             kernel = getattr(kernels, name)
-            if timelines or torch_profiler._is_profiler_enabled or _UNDER_NSIGHT:
+            if is_recording():
                 return self._record(name, kernel, args, options)
             return kernel(*args, **options)
 

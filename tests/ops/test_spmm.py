@@ -4,6 +4,7 @@ import scipy.sparse as sp
 import torch
 from hypothesis import given
 
+import fastgc
 from tests.support import SHAPES, Call, assert_close, big, randn, refuses, row_counts, widths
 
 
@@ -91,3 +92,30 @@ def test_a_broken_structure_is_refused(ops, form, array, value):
     getattr(matrix, array)[4] = value
     with refuses("index|indices|indptr"):
         ops.spmm(matrix, *ops.randn((9, 3)))
+
+
+@pytest.mark.parametrize("as_torch", [False, True])
+def test_a_repeated_call_sees_every_change_to_its_arrays(as_torch):
+    matrix = sp.random_array((300, 200), density=0.2, format="csr", dtype=np.float32, rng=0)
+    arrays = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
+    given = torch.sparse_csr_tensor(*arrays, matrix.shape) if as_torch else matrix
+    x, out = torch.ones(200, 10), torch.empty(300, 10)
+    for _ in range(3):
+        matrix.data *= 2
+        matrix.indices[:] = matrix.indices[::-1].copy()
+        x[::2] += 1
+        assert np.allclose(fastgc.ops.spmm(given, x, out=out), matrix @ x.numpy(), rtol=1e-5)
+    with pytest.raises(ValueError, match="records no gradient"):
+        fastgc.ops.spmm(given, x.detach().requires_grad_(), out=out)
+    for array, place, value, message in [
+        (matrix.indices, -1, 200, "outside 0 to 199"),
+        (matrix.indices, 5000, -1, "outside 0 to 199"),
+        (matrix.indptr, 0, 1, "broken indptr"),
+        (matrix.indptr, 150, 2**30, "broken indptr"),
+        (matrix.indptr, 151, -(2**30), "broken indptr"),
+        (matrix.indptr, -1, matrix.nnz + 1, "broken indptr"),
+    ]:
+        earlier, array[place] = array[place], value
+        with pytest.raises(ValueError, match=message):
+            fastgc.ops.spmm(given, x, out=out)
+        array[place] = earlier

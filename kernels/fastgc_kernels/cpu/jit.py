@@ -36,6 +36,19 @@ class _Missing(NamedTuple):
     words: tuple[int, ...]
 
 
+class Launch(NamedTuple):
+    """A call of a kernel, by addresses. One with no scratch can run again on the same layout."""
+
+    entry: int
+    words: bytes
+    n_tasks: int
+    name: str
+
+    def run(self, n_threads: int) -> None:
+        if run_tasks(self.entry, self.words, self.n_tasks, n_threads):
+            raise IndexError(f"The kernel {self.name} went outside an array.")
+
+
 class Kernel:
     """A serial function of `(task, n_tasks, *arguments)`, run once for each task.
 
@@ -47,7 +60,7 @@ class Kernel:
         self._function = function
         self._entries: dict[tuple[Any, ...], Entry] = {}
 
-    def __call__(self, n_tasks: int, *arguments: Any) -> None:
+    def __call__(self, n_tasks: int, *arguments: Any) -> Launch:
         n_threads = min(thread_count(), n_tasks) if n_tasks > 1 else 1
         words, descriptions, slot = [n_tasks], [], 0
         for each in arguments:
@@ -77,8 +90,9 @@ class Kernel:
             descriptions.append(description)
         key = tuple(descriptions)
         entry = self._entries.get(key) or self._add_entry(key)
-        if run_tasks(entry.address, entry.words.pack(*words), n_tasks, n_threads):
-            raise IndexError(f"The kernel {self._function.__name__} went outside an array.")
+        launch = Launch(entry.address, entry.words.pack(*words), n_tasks, self._function.__name__)
+        launch.run(n_threads)
+        return launch
 
     def _add_entry(self, key: tuple[Any, ...]) -> Entry:
         plain = tuple(int(each) if type(each) is Constant else each for each in key)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from torch import Tensor
 
 from fastgc_kernels.arguments import Csr
-from fastgc_kernels.cpu.jit import Array, Constant, Kernel, inline, optional
+from fastgc_kernels.cpu.jit import Array, Constant, Kernel, Launch, inline, optional
 from fastgc_kernels.cpu.simd import (
     REGISTER_BYTES,
     Lanes,
@@ -44,7 +44,7 @@ def spmm(
     own: Tensor | None = None,
     own_scale: Tensor | None = None,
     unchecked: bool = False,
-) -> None:
+) -> "Launch | None":
     """out = alpha·(row_scale ∘ matrix @ (column_scale ∘ x) + own_scale ∘ own) + beta·addend.
 
     The scales multiply rows. `addend` may be `out`; `x` may not. With `unchecked`, it is the plain
@@ -52,10 +52,10 @@ def spmm(
     """
     (rows, columns), indptr, indices, values = out.shape, *matrix[:3]
     if not (rows and columns):
-        return
+        return None
     weighted, scaled = values is not None, column_scale is not None
     size, itemsize = x.shape[0], x.dtype.itemsize
-    _spmm(
+    return _spmm(
         _count_tasks(rows, indices.shape[0], columns * itemsize),
         indptr,
         indices,
@@ -85,7 +85,8 @@ def _layout(
     # A test for each entry is lost among wide loads, but would double the time of narrow ones.
     switch = Constant if half <= _NARROW_BYTES else int
     far = rows * row_bytes > _CACHED_BYTES and n_panels <= 2
-    return Constant(max(half // itemsize, 1)), switch(weighted), switch(scaled), switch(far)
+    lanes = max(half // itemsize, min(columns, 2))  # A lone column has no second vector.
+    return Constant(lanes), switch(weighted), switch(scaled), switch(far)
 
 
 def _count_tasks(n_rows: int, n_entries: int, row_bytes: int) -> int:
@@ -116,10 +117,10 @@ def _are_sound(indptr: Array, indices: Array, first: int, last: int, n_columns: 
         falls |= item(indptr, row + 1) < item(indptr, row)
     if falls or indptr[0] != 0 or indptr[first] < 0 or indptr[last] > len(indices):
         return False
-    outside = False
+    lowest = highest = indices.dtype.type(0)
     for place in range(indptr[first], indptr[last]):
-        outside |= (item(indices, place) < 0) | (item(indices, place) >= n_columns)
-    return not outside
+        lowest, highest = min(lowest, item(indices, place)), max(highest, item(indices, place))
+    return lowest >= 0 and highest < n_columns
 
 
 @Kernel
@@ -157,13 +158,14 @@ def _spmm(
         if look_ahead:
             coming = item(indices, min(place + _LOOK_AHEAD, final))
             prefetch(zero, x, coming, left)
-            prefetch(zero, x, coming, right)
+            if half > 1:
+                prefetch(zero, x, coming, right)
         source = item(indices, place)
         weight = item(values, place) if weighted else x.dtype.type(1)
         if scaled:
             weight *= item(column_scale, source)
         head += weight * load(zero, x, source, left, half)
-        return head, tail + weight * load(zero, x, source, right, half)
+        return head, (tail + weight * load(zero, x, source, right, half) if half > 1 else head)
 
     def finish(value: Lanes, row: int, column: int) -> Lanes:
         if unchecked:
