@@ -122,6 +122,13 @@ class Dense(Operator):
     def columns(self, start: int, out: Tensor) -> None:
         out.copy_(self.matrix[:, start : start + out.shape[1]])
 
+    def _squared_row_norms(self) -> Tensor:
+        if self.matrix.stride(1) != 1:
+            return super()._squared_row_norms()
+        squares = self.backend.in_float64().empty(self.shape[0])
+        self.backend.kernels.row_dots(self.matrix, self.matrix, squares)
+        return squares
+
     def gram(self) -> Tensor:
         out = self.backend.empty(self.shape[1], self.shape[1])
         self.backend.kernels.gram(self.matrix, out)

@@ -58,12 +58,15 @@ class Sum(Operator):
         return Sum(*(term.transposed() for term in self._terms), weights=self._weights)
 
     def columns(self, start: int, out: Tensor) -> None:
-        addend = None
+        self._terms[0].columns(start, out)
+        scale = self._weights[0]
         with self.backend.borrow(*out.shape) as part:
-            for term, weight in zip(self._terms, self._weights, strict=True):
+            for term, weight in zip(self._terms[1:], self._weights[1:], strict=True):
                 term.columns(start, part)
-                self.backend.kernels.combine(part, out, weight, addend)
-                addend = out
+                self.backend.kernels.combine(part, out, weight, out, scale)
+                scale = 1.0
+        if scale != 1:
+            self.backend.kernels.combine(out, out, scale)
 
 
 class Polynomial(Operator):

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from fastgc.operators.base import Dense, Operator
@@ -18,7 +19,7 @@ class Fit(NamedTuple):
 class Ridge(Operator):
     """By Woodbury's identity it is also I − γ(BBᵀ + γI)⁻¹, and the smaller side is factorised.
 
-    Build it in float64: a Gram matrix squares the condition number of B.
+    A Gram matrix squares the condition number of B, so it may well need float64.
     """
 
     def __init__(self, basis: Operator, gamma: float) -> None:
@@ -29,6 +30,7 @@ class Ridge(Operator):
         super().__init__(backend, (rows, rows), 2 * basis.cost + min(basis.shape) ** 2)
         gram = (basis if self.on_features else self._transposed).gram()
         gram.diagonal().add_(gamma)
+        self._largest = gram.abs().sum(0).max()
         with self.backend.threads_for(gram.numel()):
             self._factor, failed = backend.linalg.cholesky_ex(gram)
         if failed or not self._factor.diagonal().isfinite().all():
@@ -36,6 +38,18 @@ class Ridge(Operator):
                 f"The learned filter cannot be solved: the features are not finite, or gamma="
                 f"{gamma:g} is lost beside their squares. Raise gamma, or scale the features down."
             )
+
+    def condition(self) -> float:
+        """An estimate of the system's condition number, by a few steps of inverse iteration."""
+        probe = torch.arange(len(self._factor)).to(self._factor).square().cos()[:, None]
+        for _ in range(3):
+            probe = self._solve(probe / probe.norm())
+        return float(self._largest * probe.norm())
+
+    def weights(self) -> Tensor:
+        """B(BᵀB + γI)⁻¹, whose product with Bᵀ is the projection."""
+        basis = self._basis.to_dense().matrix
+        return self._solve(basis.T).T.contiguous() if self.on_features else self._solve(basis)
 
     def coefficients(self, x: Tensor) -> Tensor:
         """(BᵀB + γI)⁻¹Bᵀx, where B has more rows than columns."""

@@ -16,6 +16,7 @@ from fastgc.ops._rows import center
 from fastgc_kernels.arguments import Csr
 
 _SAMPLE_PER_CLUSTER = 128
+_FINALISTS = 4
 
 
 class KMeansResult(NamedTuple):
@@ -40,7 +41,7 @@ def kmeans(
 
     A run ends when the centres' squared moves add up to at most `tol` times the columns' mean
     variance. Each row gets its nearest centre, and no cluster is empty unless there are too few
-    distinct rows. With over 32,768 rows and 256 for each cluster, the runs compete on a sample, and
+    distinct rows. With over 8,192 rows and 256 for each cluster, the runs compete on a sample, and
     only the best is finished on all rows. The centres and the inertia are differentiable, with the
     labels held fixed.
     """
@@ -96,7 +97,7 @@ def _safe_unit(backend: Backend, x: Tensor) -> float:
 class KMeans:
     """One matrix, prepared for any number of runs. `seed` and `advance` never wait for a GPU."""
 
-    def __init__(self, backend: Backend, x: Tensor, least_sample: int = 1 << 14) -> None:
+    def __init__(self, backend: Backend, x: Tensor, least_sample: int = 4096) -> None:
         self._backend, self._x, self._least_sample = backend, x, least_sample
         self._ones = backend.empty(1, len(x)).fill_(1)
         # Distances are expanded into products, which would cancel far from the origin.
@@ -121,7 +122,8 @@ class KMeans:
         spread = ((golden + fractions[0, 0, -1]).frac() * len(self._x)).long()
         sample = KMeans(self._backend, self._x[torch.cat([spread, rows]).unique()])
         found = sample._finish(sample.seed(fractions), max_iter, tol)
-        starts = torch.stack([each.centers for each in found])
+        finalists = sorted(found, key=lambda run: float(run.inertia))[:_FINALISTS]
+        starts = torch.stack([each.centers for each in finalists])
         if len(starts) > 1:
             starts = self.refine(starts, 0).centers[None]
         return self.refine(starts, max_iter, tol)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,7 @@ from fastgc.relation import Relation
 
 _TILE_VALUES = 4 << 20
 _LEAST_SERIES_GAMMA = 0.01
+_WORST_CONDITION = 100.0
 
 
 @operation
@@ -46,25 +48,27 @@ def learned_filter(
 
     `smooth_steps=0` is the paper's Eq. 9, and more gives the filter of the authors' program.
     """
-    wide = backend_for(backend, x=x).in_float64()
+    chosen = backend_for(backend, x=x)
     spec = LearnedFilter(as_relation(adjacency, edge_weight, len(x)), order, gamma, smooth_steps)
-    smooth, high_pass = spec.smooth(wide), spec.high_pass(wide)
 
     def forward(x: Tensor) -> tuple[Tensor, Backward]:
-        features = x.double()
-        ridge = Ridge(Dense(wide, smooth @ features), spec.gamma)
+        ridge = spec.ridge(chosen, x)
+        features, high_pass = x.to(ridge.backend.dtype), spec.high_pass(ridge.backend)
         # KX = X − (I − Π)(I − φ)X.
         fitted = ridge.fit(high_pass @ features)
-        wide.free_buffers()
+        filtered = ridge.backend.empty(*x.shape)
+        ridge.backend.kernels.combine(features, filtered, 1.0, fitted.residual, -1.0)
+        ridge.backend.free_buffers()
 
         def backward(upstream: Tensor) -> list[Tensor]:
-            gradient = upstream.to(torch.float64, copy=True)
-            pushed = ridge.fit(gradient)
-            smooth.apply(ridge.basis_gradient(fitted, pushed), gradient, 1.0, gradient)
+            gradient, upstream = ridge.backend.empty(*x.shape), upstream.to(features.dtype)
+            pushed = ridge.fit(upstream)
+            through_basis = ridge.basis_gradient(fitted, pushed)
+            spec.smooth(ridge.backend).apply(through_basis, gradient, 1.0, upstream)
             high_pass.apply(pushed.residual, gradient, -1.0, gradient)
             return [gradient.to(x.dtype)]
 
-        return (features - fitted.residual).to(x.dtype), backward
+        return filtered.to(x.dtype), backward
 
     return differentiable(forward, x)
 
@@ -85,7 +89,8 @@ def learned_filter_tiles(
 ) -> Iterator[Tensor]:
     """The K of `learned_filter`, as blocks of `rows` rows, in order and with no gradient.
 
-    `x=None` stands for X = I, and only then do `dtype` and `device` apply.
+    `x=None` stands for X = I, and only then do `dtype` and `device` apply. Each block is
+    stored by columns.
     """
     chosen = backend_for(
         backend, x=torch.empty(1, 1, dtype=dtype, device=device) if x is None else x
@@ -96,15 +101,17 @@ def learned_filter_tiles(
     if x is None:
         transposed = spec.without_features(chosen)
     else:
-        wide = chosen.in_float64()
-        ridge = Ridge(Dense(wide, spec.smooth(wide) @ adjacent(x).double()), spec.gamma)
-        transposed = Sum(spec.low_pass(wide), Product(spec.high_pass(wide), ridge))
+        # Kᵀ = φ + (I − φ)B(BᵀB + γI)⁻¹ · Bᵀ, so a tile costs one dense product.
+        ridge = spec.ridge(chosen, adjacent(x))
+        left = (spec.high_pass(ridge.backend) @ ridge.weights()).to(x.dtype)
+        basis = Dense(chosen, (spec.smooth(chosen) @ adjacent(x)).T)
+        transposed = Sum(spec.low_pass(chosen), Product(Dense(chosen, left), basis))
 
     def tiles() -> Iterator[Tensor]:
         for start in range(0, size, step):
-            with transposed.backend.borrow(size, min(step, size - start)) as block:
-                transposed.columns(start, block)
-                yield chosen.empty(block.shape[1], size).copy_(block.T)
+            block = chosen.empty(size, min(step, size - start))
+            transposed.columns(start, block)
+            yield block.T
 
     return tiles()
 
@@ -135,6 +142,15 @@ class LearnedFilter:
     def smooth(self, backend: Backend) -> Operator:
         """Gˢ."""
         return power(self._hop(backend), self.smooth_steps)
+
+    def ridge(self, backend: Backend, x: Tensor) -> Ridge:
+        """Π, in the backend's precision where that loses few digits, and else in float64."""
+        if backend.dtype != torch.float64:
+            with suppress(ValueError):
+                ridge = self._ridge(backend, x)
+                if ridge.condition() < _WORST_CONDITION:
+                    return ridge
+        return self._ridge(backend.in_float64(), x.double())
 
     def without_features(self, backend: Backend) -> Operator:
         """K for X = I, which is a function of G alone."""
@@ -170,6 +186,10 @@ class LearnedFilter:
         if ridge.on_features:
             correction = Product(self.smooth(backend), Product(x, correction))
         return Sum(Product(self.low_pass(backend), x), correction).cheapest()
+
+    def _ridge(self, backend: Backend, x: Tensor) -> Ridge:
+        basis = self.smooth(backend) @ x if self.smooth_steps else x
+        return Ridge(Dense(backend, basis), self.gamma)
 
     def _hop(self, backend: Backend) -> Operator:
         return graph_filter(backend, self.relation, "low_pass", self.loops)

@@ -4,6 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import fastgc
 from fastgc_kernels import reference
 from tests.support import (
     SHAPES,
@@ -182,3 +183,14 @@ def test_a_start_of_the_wrong_shape(ops, shape):
     x, init = ops.randn((9, 3), shape)
     with refuses("init"):
         ops.kmeans(x, 2, init=init)
+
+
+def test_a_sample_keeps_a_few_far_points_and_ends_as_low_as_all_rows():
+    generator = torch.Generator().manual_seed(0)
+    sizes, centers = torch.tensor([12000, 7000, 995, 5]), torch.eye(4, 10)
+    classes = torch.repeat_interleave(sizes)
+    x = torch.randn(len(classes), 10, generator=generator)
+    x += (centers * torch.tensor([[10], [10], [10], [300]]))[classes]
+    found = fastgc.ops.kmeans(x, 4, random_state=0)
+    assert found.labels.bincount().sort(descending=True).values.tolist() == sizes.tolist()
+    assert found.inertia <= 1.0001 * fastgc.ops.kmeans(x, 4, init=x[sizes.cumsum(0) - 1]).inertia

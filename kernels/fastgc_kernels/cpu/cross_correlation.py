@@ -72,7 +72,7 @@ def _shift_block(zero: Lanes, z: Array, shifts: Array, block: Array, moments: Ar
         sums = squares = wide = widen(zero)
         for row in range(z.shape[0]):
             value = load(zero, z, row, column, count) - shift
-            store(value, block, row, column, count)
+            store(value, block, row, column, block.shape[1] - column)
             sums += widen(value)
             squares += widen(value) * widen(value)
         if moments.shape[0]:
