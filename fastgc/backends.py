@@ -1,6 +1,7 @@
 """Where the work runs: the choice of device and kernels, and the buffers that go with them."""
 
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -17,12 +18,15 @@ from torch import Tensor
 
 from fastgc.checks import check_choice
 from fastgc.extras import install_command
+from fastgc.memory import Memory, current_memory
 from fastgc.profiling.hook import Origin, current_operation, watched
+from fastgc.streaming import BLOCKS_BYTES, Stage, streamed_spmm
 from fastgc_kernels import cpu
+from fastgc_kernels.arguments import Csr
 from fastgc_kernels.cpu.simd import INSTRUCTIONS
 from fastgc_kernels.cpu.threads import thread_count, torch_threads
 
-__all__ = ["Backend", "Choice", "choose_backend", "choose_device", "thread_count"]
+__all__ = ["Backend", "Choice", "choose_backend", "choose_device", "stream_through", "thread_count"]
 
 _LINE_BYTES = 64
 _HUGE_BYTES = 4 << 20
@@ -71,10 +75,70 @@ def choose_backend(
             "Move it there, or choose another backend."
         )
     if name == "cpu":  # A lower precision is a licence to round, which the CPU has no use for.
-        return Backend(cpu, device, dtype)
+        return Backend(cpu if current_memory.get() is None else _WITHIN_LIMIT, device, dtype)
     if not find_spec("triton"):
         raise ValueError(f"The GPU kernels need Triton: {_INSTALL}, or use the CPU.")
     return Backend(_gpu_kernels(device, precision), device, dtype)
+
+
+def stream_through(gpu: "Backend") -> "Backend":
+    """A backend on the CPU, whose sparse products pass through the GPU in pieces."""
+    return Backend(_streaming_kernels(gpu._bare.spmm, gpu.device), torch.device("cpu"), gpu.dtype)
+
+
+@cache
+def _streaming_kernels(spmm: Callable[..., None], gpu: torch.device) -> "_CpuKernels":
+    def room() -> int:  # torch's sparse product makes up to two copies of a slab.
+        return (_free_on(gpu) - BLOCKS_BYTES) // 3
+
+    empty = partial(_matrix, partial(torch.empty, device=gpu))
+    stage = Stage(spmm, empty, lambda each: each.to(gpu), room)
+    return _CpuKernels(partial(streamed_spmm, stage))
+
+
+def _free_on(gpu: torch.device) -> int:
+    cached = torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
+    return torch.cuda.mem_get_info(gpu)[0] + cached
+
+
+def _spmm_within_limit(matrix: Csr, x: Tensor, *args: Any, **options: Any) -> None:
+    """The product reads `x` at random, which a buffer in a file cannot serve."""
+    if (memory := current_memory.get()) is None or not memory.is_spilled(x.data_ptr()):
+        cpu.spmm(matrix, x, *args, **options)
+        return
+    stage = Stage(cpu.spmm, partial(_matrix, _in_memory), lambda each: each, memory.room)
+    streamed_spmm(stage, matrix, x, *args, **options)
+
+
+class _CpuKernels:
+    """With another sparse product."""
+
+    def __init__(self, spmm: Callable[..., None]) -> None:
+        self.spmm = spmm
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(cpu, name)
+
+
+_WITHIN_LIMIT = _CpuKernels(_spmm_within_limit)
+
+
+def _in_memory(shape: tuple[int, ...], dtype: torch.dtype, memory: Memory | None = None) -> Tensor:
+    """NumPy asks for huge pages, which are quicker to touch first and to read at random."""
+    size = math.prod(shape) * dtype.itemsize
+    padded = size + _LINE_BYTES
+    raw = np.empty(padded, np.uint8) if memory is None else memory.allocate(padded)
+    lines = raw[-raw.ctypes.data % _LINE_BYTES :][:size]
+    return torch.from_numpy(lines.view(f"f{dtype.itemsize}").reshape(shape))
+
+
+def _matrix(empty: Callable[..., Tensor], rows: int, columns: int, dtype: torch.dtype) -> Tensor:
+    return empty((rows, _padded(columns, dtype)), dtype=dtype)[:, :columns]
+
+
+def _padded(columns: int, dtype: torch.dtype) -> int:
+    unit = min(_LINE_BYTES // dtype.itemsize, 1 << max(columns - 1, 0).bit_length())
+    return -(-columns // unit) * unit
 
 
 def _gpu_obstacle() -> str | None:
@@ -122,6 +186,14 @@ class Backend:
         self.kernels = watched(kernels, device, self._origin)
         self.device, self.dtype = device, dtype
         self._spare: dict[tuple[int, int], list[Tensor]] = defaultdict(list)
+        self._memory = current_memory.get()
+
+    @property
+    def memory_limit(self) -> int:
+        """The most bytes that the process may hold on this device. Only a fit limits the CPU's."""
+        if self.device.type == "cuda":
+            return _free_on(self.device) + torch.cuda.memory_allocated(self.device)
+        return sys.maxsize if self._memory is None else self._memory.limit
 
     @property
     def linalg(self) -> Any:
@@ -142,20 +214,15 @@ class Backend:
         return Backend(self._bare, self.device, torch.float64, self._origin)
 
     def empty(self, *shape: int) -> Tensor:
-        """A contiguous tensor, fit to hand to the caller."""
+        """A contiguous tensor, fit to hand to the caller. Beyond the limit, it lies in a file."""
         size = math.prod(shape) * self.dtype.itemsize
         if size < _HUGE_BYTES or self.device.type != "cpu":
             return torch.empty(shape, dtype=self.dtype, device=self.device)
-        # NumPy asks for huge pages, which are quicker to touch first and to read at random.
-        raw = np.empty(size + _LINE_BYTES, np.uint8)
-        lines = raw[-raw.ctypes.data % _LINE_BYTES :][:size]
-        return torch.from_numpy(lines.view(f"f{self.dtype.itemsize}").reshape(shape))
+        return _in_memory(shape, self.dtype, self._memory)
 
     def aligned(self, rows: int, columns: int) -> Tensor:
         """A matrix whose rows straddle as few cache lines as they can."""
-        per_line = _LINE_BYTES // self.dtype.itemsize
-        unit = min(per_line, 1 << max(columns - 1, 0).bit_length())
-        return self.empty(rows, -(-columns // unit) * unit)[:, :columns]
+        return self.empty(rows, _padded(columns, self.dtype))[:, :columns]
 
     @contextmanager
     def borrow(self, rows: int, columns: int) -> Iterator[Tensor]:

@@ -41,6 +41,7 @@ class Job(FromOptions):
     epochs: int | None
     seed: int
     device: str
+    memory_limit: str | None
     quiet: bool
 
     def __post_init__(self) -> None:
@@ -90,6 +91,7 @@ class Job(FromOptions):
             "relations": relations,
             "random_state": self.seed,
             "device": self.device,
+            "memory_limit": self.memory_limit,
             "verbose": not self.quiet,
         }
         given = {name: value for name, value in settings.items() if value is not None}

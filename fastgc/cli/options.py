@@ -71,5 +71,10 @@ job_options = option_group(
         help="The same seed gives the same clusters.",
     ),
     device_option,
+    click.option(
+        "--memory-limit",
+        metavar="SIZE",
+        help="The most memory to use, such as 4GiB.  [default: what is free]",
+    ),
     click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
 )

@@ -11,16 +11,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fastgc.backends import choose_backend, choose_device
+from fastgc.backends import choose_backend, choose_device, stream_through
 from fastgc.checks import check_choice, check_n_clusters, make_generator
 from fastgc.gpu_memory import out_of_memory
 from fastgc.graph import Graph
+from fastgc.memory import SLAB_BYTES, Memory, parse_limit, size_text
 from fastgc.models.extension import extend_embedding, extend_labels
 from fastgc.models.known_nodes import KnownNodes
 from fastgc.models.parameters import Parameters
 from fastgc.models.problem import Problem
 from fastgc.models.relations import choose_relations
 from fastgc.models.saving import load_model, save_model
+from fastgc.streaming import BLOCKS_BYTES
 
 
 @dataclass(eq=False, repr=False)
@@ -33,21 +35,26 @@ class GraphClusterer(Parameters, ABC):
     backend: str = "auto"
     dtype: str = "float32"
     precision: str = "full"
+    memory_limit: int | str | None = None
     verbose: bool = False
 
     def fit(self, graph: Any, y: Any = None, *, features: Any = None) -> Self:
         """Cluster a `Graph`, or any adjacency with its `features`. `y` is ignored."""
         choose_device(self.device, self.backend)  # Before the work of building a graph.
+        parse_limit(self.memory_limit)
         graph = _as_graph(graph, features)
         n_clusters = self._most_clusters(graph.n_nodes)
         names = list(choose_relations(graph, self._relation_names()))
         with self._working_on(graph, names, n_clusters, self.random_state) as problem:
             labels, embedding = self._cluster(problem)
             self.labels_ = _number_by_size(labels).cpu().numpy()
-        self.embedding_ = np.ascontiguousarray(embedding.cpu().numpy())
-        self.relations_, self.n_features_in_ = names, graph.n_features
-        self._known = KnownNodes.of(graph)
-        self._describe(problem)
+            if not embedding.is_contiguous():
+                embedding = problem.backend.empty(*embedding.shape).copy_(embedding)
+            self.embedding_ = embedding.cpu().numpy()
+            problem.backend.free_buffers()
+            self.relations_, self.n_features_in_ = names, graph.n_features
+            self._known = KnownNodes.of(graph)
+            self._describe(problem)
         return self
 
     def fit_predict(self, graph: Any, y: Any = None, *, features: Any = None) -> np.ndarray:
@@ -110,22 +117,26 @@ class GraphClusterer(Parameters, ABC):
     ) -> Iterator[Problem]:
         device = choose_device(self.device, self.backend)
         dtype = getattr(torch, check_choice(self.dtype, "dtype", ("float32", "float64")))
-        backend = choose_backend(device.backend, device.device, dtype, self.precision)
         relations, generator = choose_relations(graph, names), make_generator(random_state)
-        problem = Problem(
-            list(relations.values()), graph.features, n_clusters, backend, generator, graph.columns
-        )
-        try:
-            with (
-                torch.no_grad(),
-                torch.autocast(device.device.type, enabled=False),
-                backend.threads_for(graph.n_nodes),
-            ):
-                yield problem
-        except torch.OutOfMemoryError as error:
-            needed = problem.input_bytes + self._working_values(problem) * dtype.itemsize
-            remedy = "Use device='cpu', or a narrower embedding."
-            raise out_of_memory(error, remedy, needed) from None
+        memory = Memory(parse_limit(self.memory_limit), graph.n_nodes, _arrays_of(graph))
+        with memory.enforced():
+            backend = choose_backend(device.backend, device.device, dtype, self.precision)
+            used = list(relations.values())
+            problem = Problem(used, graph.features, n_clusters, backend, generator, graph.columns)
+            buffers = self._working_values(problem) * dtype.itemsize
+            if backend.device.type == "cuda":
+                problem = _fitted_to_gpu(problem, buffers)
+            memory.check(problem.fixed_bytes, buffers * (problem.backend.device.type == "cpu"))
+            try:
+                with (
+                    torch.no_grad(),
+                    torch.autocast(problem.backend.device.type, enabled=False),
+                    backend.threads_for(graph.n_nodes),
+                ):
+                    yield problem
+            except torch.OutOfMemoryError as error:
+                remedy = "Use device='cpu', or a narrower embedding."
+                raise out_of_memory(error, remedy, problem.input_bytes + buffers) from None
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "_known"):
@@ -161,6 +172,28 @@ def _as_graph(graph: Any, features: Any) -> Graph:
     if features is None:
         return graph
     return Graph(graph.relations, features, node_names=graph.node_names)
+
+
+def _arrays_of(graph: Graph) -> Iterator[np.ndarray]:
+    """Enough of them to find every file that the graph is mapped from."""
+    yield from (relation.diagonal for relation in graph.relations.values())
+    if (features := graph.features) is not None:
+        yield from (
+            [features] if isinstance(features, np.ndarray) else [features.data, features.indices]
+        )
+
+
+def _fitted_to_gpu(problem: Problem, buffers: int) -> Problem:
+    """A job that is larger than the GPU stays on the host, and its hops stream through the GPU."""
+    free = problem.backend.memory_limit
+    if problem.input_bytes + buffers <= free:
+        return problem
+    if (needed := problem.n_nodes * 3 * SLAB_BYTES + BLOCKS_BYTES) > free:
+        raise torch.OutOfMemoryError(
+            f"This fit needs at least {size_text(needed)} of the GPU, which has "
+            f"{size_text(free)} free. Use device='cpu', or free the card."
+        )
+    return replace(problem, backend=stream_through(problem.backend))
 
 
 def _number_by_size(labels: Tensor) -> Tensor:

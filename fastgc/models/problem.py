@@ -9,6 +9,8 @@ from fastgc.columns import Column
 from fastgc.matrices import Matrix
 from fastgc.relation import Relation
 
+_NODE_BYTES, _RELATION_BYTES, _ENTRY_BYTES = 32, 32, 24
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -24,6 +26,14 @@ class Problem:
     @property
     def n_nodes(self) -> int:
         return self.relations[0].n_nodes
+
+    @property
+    def fixed_bytes(self) -> int:
+        """What a fit must keep in the host's memory: vectors over nodes, and scaled sparse data."""
+        vectors = self.n_nodes * (_NODE_BYTES + _RELATION_BYTES * len(self.relations))
+        if self.features is None or isinstance(self.features, np.ndarray):
+            return vectors
+        return vectors + self.features.size * _ENTRY_BYTES
 
     @property
     def input_bytes(self) -> int:
