@@ -19,7 +19,7 @@ from fastgc.io.saved_graph import check_ending, save_graph
 from fastgc.io.spill import SpilledEdges, spools_in
 from fastgc.io.tables.edge_list import read_edge_list
 from fastgc.io.tables.matrix_table import is_matrix
-from fastgc.io.tables.names import composed, positions
+from fastgc.io.tables.names import composed, number, positions
 from fastgc.io.tables.table import Table, categories
 from fastgc_kernels.cpu.number_keys import KeyNumbers
 
@@ -81,7 +81,7 @@ def _spill(
     spilled: dict[str, SpilledEdges] = {}
     for part, repeated in _parts(path, options):
         own = pl.Series(part.node_names, dtype=pl.String)
-        numbers, firsts = keys.number(*(composed(own).hash(seed).to_numpy() for seed in (1, 2)))
+        numbers, firsts = number(keys, composed(own))
         names.append(own.gather(firsts) + "")  # A copy lets go of the other names.
         for name, edges in part.relations.items():
             codes, spellings = categories(pl.Series([*spilled, name]))
