@@ -123,6 +123,7 @@ def test_an_unclear_first_row_needs_an_option(load):
         ("1,2,3,4\n2,3,5,6\n", "columns '3', '4' could be the weight"),
         ("a,b\n#b,c\nb,d\n", "line 2.* could start a comment or a name"),
         ('source,target\na,"b\nb,c\nc,"d"\n', "line 2: a quote is not closed"),
+        ("id,x,y\na,1.5,2.0\nb,2.0,1.5\n", "A table of nodes goes to --features"),
         ("city,x,y\nRome,1,2\nOslo,2,3\n", "Choose with --source and --target"),
         ("a,b\nb,é\n".encode("cp1252"), "line 2: not UTF-8"),
     ],
@@ -191,3 +192,8 @@ def test_likely_slips_are_noted(load, caplog, text, noted):
     caplog.set_level("INFO", "fastgc.io")
     load(text)
     assert noted in caplog.text
+
+
+def test_names_with_several_dots_are_not_measurements(load):
+    graph = load("one,other\n1.2.3,1.2.4\n1.2.4,2.1.0\n", header=True)
+    assert list(graph.node_names) == ["1.2.3", "1.2.4", "2.1.0"]

@@ -178,16 +178,20 @@ def _guess_ends(table: Table, columns: list[int], roles: list[str], options: Opt
         len(columns) < len(roles)
         or (doubtful and not _overlap(table, *columns[:2]))
         or (guesses_partner and len(columns) > 1)
-        or any(
-            table.matches(c, r"^-?\d+[.,]\d*[1-9]") for c in columns[: len(roles)] if table.header
-        )
+        or (table.header and any(_holds_measurements(table, c) for c in columns[: len(roles)]))
     ):
         raise ValueError(
             f"{table.path}: it is not clear which of {listing(map(table.name, table.columns))} "
             "are the ends of the edges. Choose with --source and --target, and add --bipartite "
-            "if they are two kinds of node."
+            "if they are two kinds of node. A table of nodes goes to --features."
         )
     return columns[: len(roles)]
+
+
+def _holds_measurements(table: Table, column: int) -> bool:
+    """Numbers of which some are not whole."""
+    has_fraction = table.sample[column].str.contains(r"^-?\d+[.,]\d*[1-9]").any()
+    return has_fraction and table.matches(column, r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$")
 
 
 def _guess_extras(
