@@ -6,6 +6,7 @@ An object is known by the names of its classes, so no library is imported to ask
 from dataclasses import replace
 from importlib import import_module
 from inspect import signature
+from os import PathLike
 from typing import Any
 
 from fastgc.io.contents import Contents, listing
@@ -32,6 +33,8 @@ def unpack(value: Any, features: Any, labels: Any, names: Any, options: dict[str
 
     Relations that are not another library's object are passed on as they are.
     """
+    if isinstance(value, str | PathLike):
+        raise TypeError(f"{str(value)!r} is a name, not a graph. Open the file with fastgc.read.")
     if module := reader_name(value):
         read = import_module(f"fastgc.interop.{module}").unpack
         parameters = signature(read).parameters.values()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fastgc.io.arguments import check_graph, fitted
 from fastgc.io.atomic import check_output, replacing
 
 if TYPE_CHECKING:
@@ -32,17 +33,18 @@ def write_results(
 ) -> None:
     """Write the columns `node`, `cluster` and perhaps `confidence`, in the graph's order.
 
-    An earlier file is replaced all at once or not at all, unless it is one of `inputs`. The path
-    "-" is standard output. An npy has no names: it is a vector, with two fields for `confidence`.
+    `model` is a fitted estimator, or the clusters that `cluster` or `predict` returned. An earlier
+    file is replaced all at once or not at all, unless it is one of `inputs`. The path "-" is
+    standard output. An npy has no names: it is a vector, with two fields for `confidence`.
     """
     import numpy as np
 
-    columns = {"cluster": model.labels_}
+    array = _result(model, "labels_", 1)
+    columns = {"cluster": array}
     if confidence:
         if not hasattr(model, "confidence_"):
             raise ValueError(f"{type(model).__name__} gives no confidences. Use FastGC for them.")
         columns["confidence"] = model.confidence_
-    array = model.labels_
     if confidence and Path(path).suffix.lower() == ".npy":
         array = np.rec.fromarrays(
             list(columns.values()), [(name, each.dtype) for name, each in columns.items()]
@@ -53,9 +55,13 @@ def write_results(
 def write_embedding(
     path: Destination, graph: "Graph", model: Any, inputs: Iterable[Path] = ()
 ) -> None:
-    """Write the columns `node`, `z0`, `z1` and so on, or an npy of the matrix alone."""
-    columns = {f"z{number}": column for number, column in enumerate(model.embedding_.T)}
-    _write(Path(path), graph, model.embedding_, columns, inputs)
+    """Write the columns `node`, `z0`, `z1` and so on, or an npy of the matrix alone.
+
+    `model` is a fitted estimator, or the matrix that `transform` returned.
+    """
+    rows = _result(model, "embedding_", 2)
+    columns = {f"z{number}": column for number, column in enumerate(rows.T)}
+    _write(Path(path), graph, rows, columns, inputs)
 
 
 def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -68,11 +74,19 @@ def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
         check_output(path, inputs)
 
 
+def _result(model: Any, attribute: str, ndim: int) -> Any:
+    import numpy as np
+
+    is_array = isinstance(model, np.ndarray) and model.ndim == ndim
+    return model if is_array else fitted(model, attribute)
+
+
 def _write(
     path: Path, graph: "Graph", array: Any, columns: Mapping[str, Any], inputs: Iterable[Path]
 ) -> None:
     import numpy as np
 
+    check_graph(graph)
     check_destination(path, inputs)
     if len(array) != graph.n_nodes:
         raise ValueError(

@@ -4,13 +4,7 @@ from typing import Any
 
 import numpy as np
 
-
-def fitted(model: Any, attribute: str) -> Any:
-    if not hasattr(model, "labels_"):
-        raise ValueError(f"model must be a fitted estimator, not {model!r:.80}. Call fit first.")
-    if not hasattr(model, attribute):
-        raise ValueError(f"{type(model).__name__} has no {attribute}, which this picture shows.")
-    return getattr(model, attribute)
+from fastgc.io.arguments import fitted
 
 
 def as_clusters(clusters: Any, n_nodes: int) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from fastgc.io.arguments import fitted
 from fastgc.plots.canvas import Figure, new_figure, open_axes
-from fastgc.plots.clusters import fitted
 
 
 def training(model: Any) -> Figure:

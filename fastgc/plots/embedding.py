@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from fastgc.io.arguments import fitted
 from fastgc.plots.canvas import Figure, color_of, new_figure
-from fastgc.plots.clusters import as_clusters, fitted, sample_nodes
+from fastgc.plots.clusters import as_clusters, sample_nodes
 
 _MOST_DOTS = 30_000
 _LANDMARKS = 1_500

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastgc.graph import Graph
+from fastgc.io.arguments import check_graph
 from fastgc.metrics import count_labelled
 from fastgc.plots.adjacency import adjacency
 from fastgc.plots.canvas import Figure
@@ -13,6 +14,7 @@ from fastgc.plots.embedding import embedding
 
 def pictures(graph: Graph, model: Any) -> dict[str, Figure]:
     """The embedding and the adjacency, and each other picture for which there is data, by name."""
+    check_graph(graph)
     drawn = {"adjacency": adjacency(graph, model)}  # First, as it checks that the two belong.
     drawn = {"embedding": embedding(model)} | drawn
     if hasattr(model, "history_") and len(model.history_["loss"]):

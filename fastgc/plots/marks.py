@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 from fastgc.columns import Column
 from fastgc.graph import Graph
+from fastgc.io.arguments import check_graph
 from fastgc.plots.clusters import as_clusters, sample_nodes
 
 _SAMPLE = 20_000
@@ -42,6 +43,7 @@ def cluster_marks(
 
     They are chosen on a sample of a large graph, but their figures are those of all nodes.
     """
+    check_graph(graph)
     labels, features = as_clusters(clusters, graph.n_nodes), graph.features
     count = len(np.bincount(labels)[:most_clusters])
     if features is None:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -131,3 +132,9 @@ def test_a_matrix_loads_no_other_library():
     libraries = {"anndata", "h5py", "igraph", "networkx", "pandas", "polars", "torch_geometric"}
     code = f"import sys, fastgc; fastgc.Graph([[0.0]]); print({libraries} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("name", ["edges.csv", Path("edges.csv")])
+def test_the_name_of_a_file_is_sent_to_read(name):
+    with refuses(r"fastgc\.read"):
+        fastgc.cluster(name, 2)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fastgc import Graph
+from fastgc import FastGC, Graph
 from fastgc.io import write_embedding, write_results
 
 pytestmark = pytest.mark.usefixtures("write")
@@ -87,3 +87,17 @@ def test_mistakes_are_refused_and_change_nothing(write):
     with pytest.raises(ValueError, match="gives no confidences"):
         write_results(edges, graph, model, confidence=True)
     assert edges.read_text() == "a,b\n"
+
+
+@pytest.mark.parametrize(
+    ("writer", "result"), [(write_results, "labels_"), (write_embedding, "embedding_")]
+)
+def test_an_array_stands_for_its_model_and_other_things_are_refused(writer, result):
+    graph, model = fitted(["a", "b", "c"])
+    writer("model.csv", graph, model)
+    writer("array.csv", graph, getattr(model, result))
+    assert Path("array.csv").read_text() == Path("model.csv").read_text()
+    with pytest.raises(ValueError, match="Call fit first"):
+        writer("out.csv", graph, FastGC())
+    with pytest.raises(TypeError, match=r"fastgc\.Graph"):
+        writer("out.csv", np.eye(3), model)

@@ -1,5 +1,6 @@
 import base64
 import os
+from functools import partial
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -8,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from fastgc.cli import main
-from fastgc.plots import write_report
+from fastgc.plots import cluster_marks, pictures, write_report
 
 
 class Page(HTMLParser):
@@ -101,3 +102,11 @@ def test_a_missing_extra_is_named_before_the_work(run, monkeypatch, arguments):
     monkeypatch.setattr("fastgc.cli.job.Job.prepare", None)
     monkeypatch.setattr("fastgc.extras.find_spec", lambda _: None)
     assert "[plots]" in run(*arguments.split()).stderr
+
+
+def test_a_bare_adjacency_is_refused(graph, models, tmp_path):
+    (relation,) = graph.relations.values()
+    for describe in (pictures, cluster_marks, partial(write_report, tmp_path / "out.html")):
+        with pytest.raises(TypeError, match=r"fastgc\.Graph"):
+            describe(relation.to_scipy(), models["FastGC"])
+    assert os.listdir(tmp_path) == []
