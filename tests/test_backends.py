@@ -68,7 +68,7 @@ def test_a_full_gpu_gives_the_size_and_the_remedy(monkeypatch):
     with pytest.raises(torch.OutOfMemoryError, match=r"at least 2\.50 GiB.*to the CPU"):
         fastgc.ops.info_nce(*randn((3, 2), (3, 2)))
     with pytest.raises(torch.OutOfMemoryError, match=r"about 2\.53 GiB.*device='cpu'"):
-        fastgc.SCGC(2, embedding_size=10**6, device="cpu").fit(GRAPH)
+        fastgc.SCGC(2, variant="printed", embedding_size=10**6, device="cpu").fit(GRAPH)
 
 
 def test_sparse_tensors_are_checked_and_transposed_without_scipy():
@@ -146,9 +146,7 @@ def test_an_epoch_never_waits_for_the_device(method, variant):
     problem = Problem(
         [*GRAPH.relations.values()], GRAPH.features, 2, backend, np.random.default_rng(0)
     )
-    trainer = training.Trainer(
-        model._network(problem, model.settings()), 5, training.AdamSettings(0.1)
-    )
+    trainer, _ = model._prepare(problem, model.settings())
     with watch:
         trainer._epoch()
         assert watch.seen == []

@@ -1,7 +1,9 @@
 """One clustering run: load a graph, and fit the method that the options ask for."""
 
+import signal
 import time
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import click
@@ -39,6 +41,7 @@ class Job(FromOptions):
     variant: str | None
     preset: str | None
     epochs: int | None
+    checkpoint: Path | None
     seed: int
     device: str
     memory_limit: str | None
@@ -46,7 +49,9 @@ class Job(FromOptions):
 
     def __post_init__(self) -> None:
         if self.method == "fastgc" and self._has_paper_options:
-            raise click.UsageError("--variant, --preset and --epochs need --method scgc or btgf.")
+            raise click.UsageError(
+                "--variant, --preset, --epochs and --checkpoint need --method scgc or btgf."
+            )
         if self.trains and self.n_clusters is None and self.preset is None:
             raise click.UsageError("SCGC and BTGF need the number of clusters, such as -k 7.")
 
@@ -68,15 +73,19 @@ class Job(FromOptions):
         started = time.perf_counter()
         run = self.prepare(source)
         loaded = time.perf_counter()
-        with compile_notice(self.quiet):
-            run.model.fit(run.graph)
+        try:
+            with compile_notice(self.quiet):
+                run.model.fit(run.graph)
+        except KeyboardInterrupt as stop:
+            click.echo(" ".join(["\nStopped.", *getattr(stop, "__notes__", [])]), err=True)
+            raise click.exceptions.Exit(128 + signal.SIGINT) from None
         fitting, loading = time.perf_counter() - loaded, loaded - started
         run.rows.append(("Time", f"{fitting:.2f} s to fit, {loading:.2f} s to start and read"))
         return run
 
     @property
     def _has_paper_options(self) -> bool:
-        return (self.variant, self.preset, self.epochs) != (None, None, None)
+        return (self.variant, self.preset, self.epochs, self.checkpoint) != (None,) * 4
 
     def _default_method(self, graph: "Graph") -> str:
         if not self._has_paper_options:
@@ -88,6 +97,7 @@ class Job(FromOptions):
             "n_clusters": self.n_clusters,
             "variant": self.variant,
             "epochs": self.epochs,
+            "checkpoint": self.checkpoint and str(self.checkpoint),
             "relations": relations,
             "random_state": self.seed,
             "device": self.device,

@@ -51,7 +51,7 @@ job_options = option_group(
     click.option(
         "--method",
         type=click.Choice(list(ESTIMATORS), case_sensitive=False),
-        help="[default: fastgc; with the next three options, btgf for several relations "
+        help="[default: fastgc; with the next four options, btgf for several relations "
         "and scgc for one]",
     ),
     click.option(
@@ -62,6 +62,7 @@ job_options = option_group(
     ),
     click.option("--preset", metavar="NAME", help="The published settings for a data set."),
     click.option("--epochs", type=click.IntRange(min=0), metavar="N", help="Epochs of training."),
+    file_option("--checkpoint", help="Save training here, and resume from it if it exists."),
     click.option(
         "--seed",
         type=click.IntRange(min=0),

@@ -1,19 +1,24 @@
 """BTGF (Qian et al., "Upper Bounding Barlow Twins")."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 from torch import Tensor
 
 from fastgc.matrices import Matrix
-from fastgc.models import start
+from fastgc.models.batches import block_rows
 from fastgc.models.btgf_network import BTGFNetwork, BTGFSettings
 from fastgc.models.problem import Problem
+from fastgc.models.stable.judge import Cut, cluster_means
+from fastgc.models.stable.selection import first_cut, judged_rows
+from fastgc.models.stable.smoothing import Smoothing, stable_values
 from fastgc.models.trained import TrainedClusterer
 from fastgc.models.training import Network
-from fastgc.operators import Operator, Product, Sum, as_operator, graph_filter, power
+from fastgc.operators import Dense, Operator, Product, Ridge, Sum, as_operator, graph_filter, power
 from fastgc.ops import kmeans
 from fastgc.ops.learned_filter import LearnedFilter
+from fastgc.relation import Relation
 
 _PRINTED = BTGFSettings(
     epochs=400,
@@ -41,6 +46,8 @@ _RELEASED = replace(
     fresh_centers=True,
     cluster_each_view=True,
 )
+# Student's t has a fixed width, within which unit rows would all look alike.
+_START_SCALE = 4.0
 _PUBLISHED = {
     # Name: (clusters, order, gamma, smooth steps).
     "acm": (3, 2, 10.0, 4),
@@ -80,9 +87,11 @@ class BTGF(TrainedClusterer[BTGFSettings]):
         "released": _RELEASED,
         "stable": replace(
             _PRINTED,
-            epochs=50,
+            epochs=60,
             embedding_size=None,
-            learning_rate=1e-3,
+            learning_rate=4e-3,
+            weight_decay=0.0,
+            order=1,
             bias=True,
             standardize=True,
             reduction="mean",
@@ -90,6 +99,8 @@ class BTGF(TrainedClusterer[BTGFSettings]):
             ordered_pairs=False,
             loops="typical",
             closed_form_start=True,
+            batch_size="auto",
+            patience=3,
         ),
     }
 
@@ -116,31 +127,55 @@ class BTGF(TrainedClusterer[BTGFSettings]):
         return {key: dict(zip(names, row, strict=False)) for key, row in _PUBLISHED.items()}
 
     def _working_values(self, problem: Problem) -> int:
-        size, views = problem.n_nodes, len(problem.relations)
+        settings, size, views = self.settings(), problem.n_nodes, len(problem.relations)
+        width = settings.width(problem.n_clusters)
+        if settings.closed_form_start:
+            row_values = (4 * views + 3) * (width + 1)
+            block = row_values * min(size, block_rows(problem.backend, size, row_values))
+            return stable_values(problem, views, block + views * width * size)
         inputs = 0 if problem.features is None else problem.features.shape[1]
         # The filter's factors, with a Gram matrix and its root in float64, and the embeddings.
         filters = (views + 4) * min(size, inputs) * inputs
-        return filters + (4 * views + 9) * size * self.settings().width(problem.n_clusters)
+        return filters + (4 * views + 9) * size * width
 
     def _network(self, problem: Problem, settings: BTGFSettings) -> Network:
-        if settings.closed_form_start:
-            start_features = start.diffuse(problem, start.STEPS)
-            views = _views(problem, start_features.matrix, settings)
-            network = BTGFNetwork(problem, views, settings)
-            width = settings.width(problem.n_clusters)
-            network.start_from(start.principal_axes(start_features, width)[1])
-        else:
-            network = BTGFNetwork(problem, _views(problem, problem.features, settings), settings)
-            network.start_at_random()
+        network = BTGFNetwork(problem, _views(problem, problem.features, settings), settings)
+        network.start_at_random()
         return network
+
+    def _stable_network(
+        self, smoothing: Smoothing, settings: BTGFSettings
+    ) -> tuple[BTGFNetwork, Cut]:
+        problem, x = smoothing.problem, smoothing.features
+        if settings.filter == "learned":
+            views = [_learned_view(each, x, settings) for each in problem.relations]
+        else:
+            views = [view.to_dense() for view in _views(problem, x.matrix, settings)]
+        network = BTGFNetwork(problem, views, settings)
+        network.start_from(_START_SCALE * smoothing.axes)
+        cut = first_cut(network, smoothing)
+        means = partial(cluster_means, problem.backend, labels=cut.labels, k=problem.n_clusters)
+        network.place_centers(judged_rows(network, smoothing.judge), means)
+        return network, cut
 
     def _label(self, problem: Problem, network: BTGFNetwork, embedding: Tensor) -> Tensor:
         centers = network.weights.get("centers")
-        if self.settings().closed_form_start:
-            return super()._label(problem, network, start.unit_rows(problem.backend, embedding))
         if centers is None:
             return super()._label(problem, network, embedding)
         return kmeans(embedding, problem.n_clusters, init=centers, max_iter=0).labels
+
+
+def _learned_view(relation: Relation, x: Dense, settings: BTGFSettings) -> Dense:
+    """KX = X − (I − Π)(I − φ)X. Principal components are tame enough to need no float64."""
+    backend, shape = x.backend, (settings.order, settings.gamma, settings.smooth_steps)
+    learned = LearnedFilter(relation, *shape, settings.loops)
+    basis = Dense(backend, learned.smooth(backend) @ x.matrix) if settings.smooth_steps else x
+    view = backend.aligned(*x.shape)
+    learned.high_pass(backend).apply(x.matrix, view)
+    backend.free_buffers()
+    residual = Ridge(basis, settings.gamma).fit(view).residual
+    backend.kernels.combine(residual, view, -1.0, x.matrix)
+    return Dense(backend, view)
 
 
 def _views(

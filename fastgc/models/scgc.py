@@ -3,11 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from fastgc.models import start
 from fastgc.models.augmentation import augmented_hop
+from fastgc.models.batches import block_rows
 from fastgc.models.problem import Problem
 from fastgc.models.scgc_ablations import LayeredNetwork, Unencoded
 from fastgc.models.scgc_network import SCGCNetwork, SCGCSettings
+from fastgc.models.stable.judge import Cut
+from fastgc.models.stable.selection import first_cut
+from fastgc.models.stable.smoothing import Smoothing, stable_values
 from fastgc.models.trained import TrainedClusterer
 from fastgc.models.training import Network
 from fastgc.operators import Operator, Product, as_operator, power
@@ -35,8 +38,14 @@ class SCGC(TrainedClusterer[SCGCSettings]):
 
     Args:
         variant: "printed" is the paper's equations, "released" the authors' program, and
-            "stable" ours, which starts from a closed form and needs no tuning.
-        steps: The hops of the filter, the paper's t.
+            "stable" ours, which chooses its filter, restart and epoch by a label-free score.
+        epochs: The passes over all nodes. The stable variant may stop sooner.
+        patience: The stable variant is scored about every ten steps, and stops when this many
+            scores in a row are no better.
+        batch_size: The nodes for each step, or "full" for all. "auto", the stable variant's
+            value, is "full" up to 131,072 nodes and 65,536 beyond.
+        checkpoint: A file that training is saved to, and that it resumes from if it exists.
+        steps: The hops of the filter, the paper's t. In the stable variant, their mean.
         noise: The deviation of the noise on the second view, the paper's σ.
         bias: Whether the linear layers have biases.
         running_sum: Never clear the gradients, as the authors' program does.
@@ -53,6 +62,7 @@ class SCGC(TrainedClusterer[SCGCSettings]):
         embedding_: The rows that were clustered.
         history_: The loss and its terms by name, with one value for each epoch.
         variant_: The variant's name, and each setting that departs from it.
+        choices_: What the stable variant chose, and its score. It is empty for the others.
         relations_: The names of the relations used.
     """
 
@@ -60,12 +70,14 @@ class SCGC(TrainedClusterer[SCGCSettings]):
         "printed": _PRINTED,
         "released": replace(_PRINTED, steps=3, bias=True, running_sum=True),
         "stable": SCGCSettings(
-            epochs=30,
+            epochs=60,
             embedding_size=None,
-            learning_rate=3e-4,
-            steps=start.STEPS,
+            learning_rate=1e-3,
+            steps=None,
             bias=True,
             closed_form_start=True,
+            batch_size="auto",
+            patience=3,
         ),
     }
 
@@ -89,17 +101,26 @@ class SCGC(TrainedClusterer[SCGCSettings]):
         return presets
 
     def _working_values(self, problem: Problem) -> int:
-        inputs = problem.n_nodes if problem.features is None else problem.features.shape[1]
-        # Twelve matrices of embeddings and their gradients, and five copies of both encoders.
-        return (12 * problem.n_nodes + 10 * inputs) * self.settings().width(problem.n_clusters)
+        settings, size = self.settings(), problem.n_nodes
+        width = settings.width(problem.n_clusters)
+        inputs = size if problem.features is None else problem.features.shape[1]
+        # A block's embeddings and gradients or, if there are several, ÂZ and one view besides.
+        rows = min(size, block_rows(problem.backend, size, 6 * width))
+        training = 6 * width * rows + 3 * width * size * (rows < size)
+        if settings.closed_form_start:
+            return stable_values(problem, 1, training)
+        # At most, the rows stay whole beside the filter's hops and five copies of both encoders.
+        return (12 * size + 10 * inputs) * width
+
+    def _stable_network(
+        self, smoothing: Smoothing, settings: SCGCSettings
+    ) -> tuple[SCGCNetwork, Cut]:
+        network = SCGCNetwork(smoothing.problem, smoothing.features, settings)
+        network.start_from(smoothing.axes)
+        return network, first_cut(network, smoothing)
 
     def _network(self, problem: Problem, settings: SCGCSettings) -> Network:
-        width = settings.width(problem.n_clusters)
-        if settings.closed_form_start:
-            smoothed = start.diffuse(problem, settings.steps)
-            network = SCGCNetwork(problem, smoothed, settings)
-            network.weights["encoders"].copy_(start.principal_axes(smoothed, width)[1].repeat(1, 2))
-            return network
+        assert settings.steps is not None
         if not settings.layers and problem.features is None:
             raise ValueError("layers=0 clusters the smoothed features, but the graph has none.")
         features = _smooth(problem, augmented_hop(problem, "none"), settings.steps)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from fastgc.models.batches import whole
 from fastgc.models.problem import Problem
 from fastgc.models.scgc_network import SCGCSettings
 from fastgc.models.training import Network
@@ -19,10 +20,10 @@ class Unencoded(Network):
     terms = ()
 
     def __init__(self, features: Operator) -> None:
-        super().__init__(features.backend)
+        super().__init__(features.backend, whole(features.shape[0]))
         self._matrix = features.to_dense().matrix
 
-    def step(self) -> list[Tensor]:
+    def step(self, batch: int = 0) -> list[Tensor]:
         return []
 
     def embed(self) -> Tensor:
@@ -48,7 +49,7 @@ class LayeredNetwork(Network):
                 shapes[f"weights_{layer}"] = (fan_in, width)
                 if settings.bias:
                     shapes[f"bias_{layer}"], fan_ins[f"bias_{layer}"] = (1, width), fan_in
-        super().__init__(backend, **shapes)
+        super().__init__(backend, whole(size), **shapes)
         for name, weights in self.weights.items():
             self.randomize(weights, fan_ins[name], problem.generator)
 
@@ -63,7 +64,7 @@ class LayeredNetwork(Network):
         self._views = [backend.aligned(size, width) for _ in features]
         self._norms = [backend.empty(size) for _ in features]
 
-    def step(self) -> list[Tensor]:
+    def step(self, batch: int = 0) -> list[Tensor]:
         backend, shape = self.backend, self._views[0].shape
         self._encode(0, None)
         self._encode(1, self.noise)

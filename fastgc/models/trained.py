@@ -2,55 +2,37 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from os import PathLike
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from torch import Tensor
 
-from fastgc.checks import check_choice, check_count, check_positive
+from fastgc.checks import check_choice
 from fastgc.models.estimator import GraphClusterer, _number_by_size
 from fastgc.models.problem import Problem
+from fastgc.models.resuming import Resumable, RunFile
+from fastgc.models.settings import Settings
+from fastgc.models.stable.judge import Cut
+from fastgc.models.stable.selection import Selection
+from fastgc.models.stable.smoothing import Smoothing, choose_smoothing
 from fastgc.models.training import Network, Trainer
 from fastgc.ops import kmeans
 from fastgc.progress import progress_bar
 from fastgc_kernels.arguments import AdamSettings
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """A variant's values. An estimator's parameter of the same name overrides one, unless None."""
-
-    epochs: int
-    embedding_size: int | None
-    """None is four times the number of clusters."""
-    learning_rate: float
-    weight_decay: float = 0.0
-    bias: bool
-    running_sum: bool = False
-    closed_form_start: bool = False
-
-    def __post_init__(self) -> None:
-        check_count(self.epochs, "epochs", 0)
-        if self.embedding_size is not None:
-            check_count(self.embedding_size, "embedding_size")
-        check_positive(self.learning_rate, "learning_rate")
-        check_positive(self.weight_decay, "weight_decay", or_zero=True)
-        for field in fields(self):
-            if field.type is bool and not isinstance(value := getattr(self, field.name), bool):
-                raise TypeError(f"{field.name} must be True or False, not {value!r}.")
-
-    def width(self, n_clusters: int) -> int:
-        return self.embedding_size or 4 * n_clusters
-
-
 class Checkpoint:
     """What a `callback` sees of a fit. Nothing that it does with this changes the fit."""
 
-    def __init__(self, trainer: Trainer, label: Callable[[Tensor], Tensor]) -> None:
-        self._trainer, self._label = trainer, label
+    def __init__(
+        self, trainer: Trainer, embed: Callable[[], Tensor], label: Callable[[Tensor], Tensor]
+    ) -> None:
+        self._trainer, self._embed_now, self._label = trainer, embed, label
         self.epoch = trainer.done
         """The number of epochs done, from 0."""
 
@@ -68,7 +50,7 @@ class Checkpoint:
                 f"Training has moved on from epoch {self.epoch}. "
                 "Ask for the embedding or the labels inside the callback."
             )
-        return self._trainer.embed()
+        return self._embed_now()
 
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
@@ -85,6 +67,9 @@ class TrainedClusterer(GraphClusterer, Generic[AnySettings]):
     learning_rate: float | None = None
     weight_decay: float | None = None
     bias: bool | None = None
+    batch_size: int | str | None = None
+    patience: int | None = None
+    checkpoint: str | PathLike[str] | None = None
     callback: Callable[[Checkpoint], object] | None = None
 
     @classmethod
@@ -112,21 +97,70 @@ class TrainedClusterer(GraphClusterer, Generic[AnySettings]):
         settings, variant, callback = self.settings(), self.describe_variant(), self.callback
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function or None, not {callback!r}.")
-        title = f"{type(self).__name__}, {variant}"
+        title, file = f"{type(self).__name__}, {variant}", None
+        if self.checkpoint is not None:
+            named = {"method": type(self).__name__, "variant": self.variant} | vars(settings)
+            file = RunFile(self.checkpoint, problem, named, self.random_state is not None)
         with progress_bar(title, settings.epochs, self.verbose) as show:
-            network = self._network(problem, settings)
-            problem.backend.free_buffers()
-            adam = AdamSettings(settings.learning_rate, settings.weight_decay)
-            trainer = Trainer(network, settings.epochs, adam, settings.running_sum)
-            preview = partial(self._preview_labels, problem, network)
-            for done in trainer.run() if callback is None else trainer.run_singly():
-                show(done)
-                if callback is not None:
-                    callback(Checkpoint(trainer, preview))
-            embedding = trainer.embed()
-            labels = self._label(problem, network, embedding)
+            trainer, selection = self._prepare(problem, settings)
+            with file or nullcontext():
+                self._train(problem, trainer, selection, file, show)
+            trainer.network.release()
+            embedding = (selection or trainer).embed()
+            if selection is None:
+                labels = self._label(problem, trainer.network, embedding)
+            else:
+                labels = selection.label(embedding)
         self.history_, self.variant_ = trainer.history(), variant
+        self.choices_ = {} if selection is None else selection.describe()
         return labels, embedding
+
+    def _describe(self, problem: Problem) -> None:
+        if self.choices_:
+            weights = dict(zip(self.relations_, self.choices_["relation_weights"], strict=True))
+            self.choices_["relation_weights"] = weights
+            self.relations_ = [name for name, weight in weights.items() if weight]
+
+    def _prepare(self, problem: Problem, settings: AnySettings) -> tuple[Trainer, Selection | None]:
+        adam = AdamSettings(settings.learning_rate, settings.weight_decay)
+        train = partial(
+            Trainer, epochs=settings.epochs, adam=adam, running_sum=settings.running_sum
+        )
+        if not settings.closed_form_start:
+            trainer, selection = train(self._network(problem, settings)), None
+        else:
+            width, depth = settings.width(problem.n_clusters), getattr(settings, "steps", None)
+            smoothing = choose_smoothing(problem, width, depth)
+            network, cut = self._stable_network(smoothing, settings)
+            trainer = train(network)
+            selection = Selection(trainer, network, smoothing, cut, settings.patience)
+        problem.backend.free_buffers()
+        return trainer, selection
+
+    def _train(
+        self,
+        problem: Problem,
+        trainer: Trainer,
+        selection: Selection | None,
+        file: RunFile | None,
+        show: Callable[[int], None],
+    ) -> None:
+        parts: list[Resumable] = [trainer] if selection is None else [trainer, selection]
+        if file is not None:
+            file.restore(*parts)
+        preview = partial(self._preview_labels, problem, trainer.network)
+        results = (selection or trainer).embed, selection.label if selection else preview
+        runs = trainer.run(singly=self.callback is not None)
+        while True:
+            if file is not None:
+                file.keep(*parts)
+            show(trainer.done)
+            if self.callback is not None:
+                self.callback(Checkpoint(trainer, *results))
+            if (selection and selection.has_stalled) or next(runs, None) is None:
+                return
+            if selection is not None:
+                selection.update()
 
     def _label(self, problem: Problem, network: Any, embedding: Tensor) -> Tensor:
         return kmeans(embedding, problem.n_clusters, random_state=problem.generator).labels
@@ -141,4 +175,8 @@ class TrainedClusterer(GraphClusterer, Generic[AnySettings]):
 
     @abstractmethod
     def _network(self, problem: Problem, settings: AnySettings) -> Network:
-        """The network, with its starting weights."""
+        """The network as published, with random weights."""
+
+    @abstractmethod
+    def _stable_network(self, smoothing: Smoothing, settings: AnySettings) -> tuple[Any, Cut]:
+        """The network that starts on the principal axes, and its clusters."""

@@ -6,17 +6,19 @@ device. The host looks in only between runs of epochs.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fastgc.backends import Backend
+from fastgc.models.batches import Batches
 from fastgc.profiling import hook
 from fastgc_kernels.arguments import AdamSettings
 
-_EPOCHS_A_RUN = 10
+_STEPS_A_RUN = 10
 _ROW_MULTIPLE = 16
 
 
@@ -26,8 +28,9 @@ class Network(ABC):
     terms: tuple[str, ...]
     """The names of the parts that add up to the loss."""
 
-    def __init__(self, backend: Backend, **shapes: tuple[int, int]) -> None:
-        self.backend = backend
+    def __init__(self, backend: Backend, batches: Batches, **shapes: tuple[int, int]) -> None:
+        self.backend, self.batches = backend, batches
+        self.blocks = sorted(chain.from_iterable(batches), key=lambda rows: rows.start)
         self.epoch = torch.zeros((), dtype=torch.int64, device=backend.device)
         pitches = [-(-columns // _ROW_MULTIPLE) * _ROW_MULTIPLE for _, columns in shapes.values()]
         sizes = [rows * pitch for (rows, _), pitch in zip(shapes.values(), pitches, strict=True)]
@@ -44,12 +47,16 @@ class Network(ABC):
         self.weights, self.gradients = carve(self.flat_weights), carve(self.flat_gradients)
 
     @abstractmethod
-    def step(self) -> list[Tensor]:
-        """Fill in the gradients, and return the terms of the loss in float64."""
+    def step(self, batch: int = 0) -> list[Tensor]:
+        """Fill in one batch's gradients, and return the terms of the loss in float64."""
 
     @abstractmethod
     def embed(self) -> Tensor:
         """The rows that are clustered."""
+
+    def release(self) -> None:
+        """Give back the memory that only the steps need."""
+        self.backend.free_buffers()
 
     def randomize(self, weights: Tensor, fan_in: int, generator: np.random.Generator) -> None:
         """Draw weights as `torch.nn.Linear` does, but alike on every device and precision."""
@@ -63,40 +70,51 @@ class Trainer:
     def __init__(
         self, network: Network, epochs: int, adam: AdamSettings, running_sum: bool = False
     ) -> None:
-        self._network, self._adam, self._epochs = network, adam, epochs
-        self.done = 0
+        self.network, self._adam, self._epochs = network, adam, epochs
+        self.done, self._steps = 0, torch.zeros_like(network.epoch)
+        self.epochs_a_run = max(1, _STEPS_A_RUN // len(network.batches))
         self._mean, self._square = (torch.zeros_like(network.flat_weights) for _ in range(2))
         self._running_sum = torch.zeros_like(self._mean) if running_sum else None
         self._losses = network.backend.in_float64().empty(epochs, len(network.terms))
 
-    def run(self, epochs_a_run: int = _EPOCHS_A_RUN) -> Iterator[int]:
-        """Train, yielding the number of epochs done after each run of them."""
-        epochs = _repeat(self._epoch, self._network.backend.device)
+    def run(self, singly: bool = False) -> Iterator[int]:
+        """Train, yielding the number of epochs done after each run of them, or after each one."""
+        epochs = _repeat(self._epoch, self.network.backend.device)
+        length = 1 if singly else self.epochs_a_run
         while self.done < self._epochs:
-            count = min(epochs_a_run, self._epochs - self.done)
+            count = min(length - self.done % length, self._epochs - self.done)
             for _ in range(count):
                 next(epochs)
             self.done += count
-            self._check(self._losses[self.done - 1])
+            self.check(self._losses[self.done - 1])
             yield self.done
 
-    def run_singly(self) -> Iterator[int]:
-        """The same, but yielding before the first epoch and after every one."""
-        yield 0
-        yield from self.run(1)
+    def state(self) -> dict[str, Tensor]:
+        """All that training changes."""
+        state = {"weights": self.network.flat_weights, "mean": self._mean, "square": self._square}
+        if self._running_sum is not None:
+            state["running_sum"] = self._running_sum
+        return state | {"losses": self._losses[: self.done]}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        self.done = len(state["losses"])
+        for name, own in self.state().items():
+            own.copy_(state[name])
+        self.network.epoch.fill_(self.done)
+        self._steps.fill_(self.done * len(self.network.batches))
 
     def embed(self) -> Tensor:
         """The network's embedding, which the last step may have been the first to spoil."""
-        embedding = self._network.embed()
-        self._check(self._network.backend.kernels.inner(embedding, embedding))
+        embedding = self.network.embed()
+        self.check(self.network.backend.kernels.inner(embedding, embedding))
         return embedding
 
     def history(self) -> dict[str, np.ndarray]:
-        """The loss and each of its terms, at the start of every epoch."""
+        """The loss and each of its terms in every epoch: the mean of those before its steps."""
         losses = self._losses[: self.done].cpu().numpy()
-        return {"loss": losses.sum(1)} | dict(zip(self._network.terms, losses.T, strict=True))
+        return {"loss": losses.sum(1)} | dict(zip(self.network.terms, losses.T, strict=True))
 
-    def _check(self, values: Tensor) -> None:
+    def check(self, values: Tensor) -> None:
         if not values.isfinite().all():
             raise ValueError(
                 f"Training diverged by epoch {self.done}: its numbers are no longer finite. "
@@ -104,10 +122,13 @@ class Trainer:
             )
 
     def _epoch(self) -> None:
-        network = self._network
-        self._losses.index_copy_(0, network.epoch[None], torch.stack(network.step())[None])
-        state = self._mean, self._square, self._running_sum, network.epoch, self._adam
-        network.backend.kernels.adam(network.flat_weights, network.flat_gradients, *state)
+        network, losses = self.network, []
+        state = self._mean, self._square, self._running_sum, self._steps, self._adam
+        for batch in range(len(network.batches)):
+            losses.append(torch.stack(network.step(batch)))
+            network.backend.kernels.adam(network.flat_weights, network.flat_gradients, *state)
+            self._steps += 1
+        self._losses.index_copy_(0, network.epoch[None], torch.stack(losses).mean(0, keepdim=True))
         network.epoch += 1
 
 

@@ -1,7 +1,6 @@
 """The Barlow Twins loss over any number of views."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from math import comb
 
@@ -12,7 +11,7 @@ from fastgc.checks import check_positive
 from fastgc.ops._arguments import backend_for, check_same, mean_factor
 from fastgc.ops._autograd import differentiable_loss
 from fastgc.ops._boundary import operation
-from fastgc.ops.cross_correlation import Correlation
+from fastgc.ops.cross_correlation import Correlation, Moments
 
 OFF_DIAGONAL = 0.0051
 
@@ -38,39 +37,62 @@ def barlow_twins(
     chosen = backend_for(backend, precision, **named)
     check_same("shapes", **{name: tuple(view.shape) for name, view in named.items()})
     check_positive(off_diagonal, "off_diagonal", or_zero=True)
-    loss = BarlowTwins(chosen, mean_factor(reduction, comb(count, 2)), off_diagonal, center)
+    weight = mean_factor(reduction, comb(count, 2))
 
     def evaluate(*tensors: Tensor) -> Tensor:
-        wanted = tensors[count] is not None
-        gradients = [each.zero_() for each in tensors[count:]] if wanted else None
-        return loss.add_to(tensors[:count], gradients)
+        loss = BarlowTwins(chosen, weight, off_diagonal, center)
+        loss.add_rows(tensors[:count])
+        value = loss.finish()
+        if tensors[count] is not None:
+            loss.add_gradients(tensors[:count], [each.zero_() for each in tensors[count:]])
+        return value
 
     return differentiable_loss(evaluate, *named.values())
 
 
-@dataclass(frozen=True)
 class BarlowTwins:
-    backend: Backend
-    weight: float
-    """Of each pair."""
-    off_diagonal: float
-    center: bool
-    variance_offset: float = 0.0
+    """One evaluation, over any number of blocks of rows. `weight` is that of each pair of views.
 
-    def add_to(self, views: Sequence[Tensor], gradients: Sequence[Tensor] | None) -> Tensor:
-        """Return the loss in float64, and add its gradients to `gradients` if they are given.
+    A lone view is paired with itself, which leaves only the off-diagonal term.
+    """
 
-        A lone view is paired with itself, which leaves only the off-diagonal term.
-        """
+    def __init__(
+        self,
+        backend: Backend,
+        weight: float,
+        off_diagonal: float,
+        center: bool,
+        variance_offset: float = 0.0,
+    ) -> None:
+        self._backend, self._weight, self._off_diagonal = backend, weight, off_diagonal
+        self._center, self._variance_offset = center, variance_offset
+        self.moments: dict[tuple[int, int], Moments] = {}
+        self._slopes: dict[tuple[int, int], tuple[Correlation, Tensor]] = {}
+
+    def add_rows(self, views: Sequence[Tensor]) -> None:
+        """The first pass."""
+        for pair in list(combinations(range(len(views)), 2)) or [(0, 0)]:
+            z1, z2 = views[pair[0]], views[pair[1]]
+            if pair in self.moments:
+                self.moments[pair].add_rows(z1, z2)
+            else:
+                self.moments[pair] = Moments(self._backend, z1, z2, self._center)
+
+    def finish(self) -> Tensor:
+        """End the first pass, and return the loss in float64."""
         losses = []
-        for first, second in list(combinations(range(len(views)), 2)) or [(0, 0)]:
-            pair = views[first], views[second]
-            correlation = Correlation(self.backend, *pair, self.center, self.variance_offset)
+        for pair, moments in self.moments.items():
+            correlation = Correlation(self._backend, moments, self._variance_offset)
             error = correlation.matrix.clone()
             error.diagonal().sub_(1)
-            slope = error * (2 * self.weight * self.off_diagonal)
-            slope.diagonal().copy_(error.diagonal()).mul_(2 * self.weight)
-            losses.append(self.backend.kernels.inner(slope, error))
-            if gradients is not None:
-                correlation.add_gradients(slope, *pair, gradients[first], gradients[second])
+            slope = error * (2 * self._weight * self._off_diagonal)
+            slope.diagonal().copy_(error.diagonal()).mul_(2 * self._weight)
+            losses.append(self._backend.kernels.inner(slope, error))
+            self._slopes[pair] = correlation, slope
         return sum(losses[1:], losses[0]) / 2
+
+    def add_gradients(self, views: Sequence[Tensor], gradients: Sequence[Tensor]) -> None:
+        """The second pass."""
+        for (first, second), (correlation, slope) in self._slopes.items():
+            pair = views[first], views[second]
+            correlation.add_gradients(slope, *pair, gradients[first], gradients[second])

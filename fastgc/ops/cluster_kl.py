@@ -21,24 +21,11 @@ def cluster_kl(
     weight = mean_factor(reduction, len(z))
 
     def evaluate(z: Tensor, centers: Tensor, out: Tensor | None, for_centers: Tensor) -> Tensor:
-        return kl_loss(chosen, z, centers, weight, out, None, for_centers)
+        frequencies = chosen.kernels.soft_assign(z, centers, None)
+        gradients = weight, out, None, for_centers
+        return weight * chosen.kernels.cluster_kl(z, centers, frequencies, *gradients)
 
     return differentiable_loss(evaluate, z, centers)
-
-
-def kl_loss(
-    backend: Backend,
-    z: Tensor,
-    centers: Tensor,
-    weight: float,
-    out: Tensor | None,
-    addend: Tensor | None,
-    center_gradient: Tensor | None,
-) -> Tensor:
-    """weight·Σ KL(P‖Q) in float64, with out = its gradient for `z` + addend."""
-    frequencies = backend.kernels.soft_assign(z, centers, None)
-    gradients = weight, out, addend, center_gradient
-    return weight * backend.kernels.cluster_kl(z, centers, frequencies, *gradients)
 
 
 def add_squared_gap(backend: Backend, z: Tensor, centers: Tensor, gradient: Tensor) -> Tensor:

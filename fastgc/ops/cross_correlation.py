@@ -21,7 +21,7 @@ def cross_correlation(
     check_same("rows", z1=len(z1), z2=len(z2))
 
     def forward(z1: Tensor, z2: Tensor) -> tuple[Tensor, Backward]:
-        correlation = Correlation(chosen, z1, z2, center)
+        correlation = Correlation(chosen, Moments(chosen, z1, z2, center))
 
         def backward(upstream: Tensor) -> list[Tensor]:
             gradients = [z.new_zeros(z.shape) for z in (z1, z2)]
@@ -33,25 +33,39 @@ def cross_correlation(
     return differentiable(forward, z1, z2)
 
 
+class Moments:
+    """The sums of one pass over two views, which starts with these rows of them."""
+
+    def __init__(self, backend: Backend, z1: Tensor, z2: Tensor, center: bool) -> None:
+        self._kernels, self.center, self.size = backend.kernels, center, len(z1)
+        if center:
+            # Sums about a typical value do not cancel, however far the columns are from 0.
+            step = -(-self.size // _SHIFT_SAMPLE)
+            sample = torch.cat([z1[::step], z2[::step]], 1)
+            self.shifts = sample.sort(0).values[self.size // step // 2]
+        else:
+            self.shifts = z1.new_zeros(z1.shape[1] + z2.shape[1])
+        self.product, self.powers = self._kernels.cross_moments(z1, z2, self.shifts)
+
+    def add_rows(self, z1: Tensor, z2: Tensor) -> None:
+        product, powers = self._kernels.cross_moments(z1, z2, self.shifts)
+        self.product += product
+        self.powers += powers
+        self.size += len(z1)
+
+
 class Correlation:
-    """The sums of one pass over two views, from which any block of rows gets its gradients.
+    """What the sums over all rows come to, from which any block of rows gets its gradients.
 
     `variance_offset` is added to each column's variance, as batch normalisation does.
     """
 
-    def __init__(
-        self, backend: Backend, z1: Tensor, z2: Tensor, center: bool, variance_offset: float = 0.0
-    ) -> None:
-        self._backend, (size, left) = backend, z1.shape
-        if center:
-            # Sums about a typical value do not cancel, however far the columns are from 0.
-            step = -(-size // _SHIFT_SAMPLE)
-            self._means = torch.cat([z1[::step], z2[::step]], 1).sort(0).values[size // step // 2]
-        else:
-            self._means = z1.new_zeros(left + z2.shape[1])
-        product, (sums, squares) = backend.kernels.cross_moments(z1, z2, self._means)
-        if center:
-            product.addr_(sums[:left], sums[left:], alpha=-1 / size)
+    def __init__(self, backend: Backend, moments: Moments, variance_offset: float = 0.0) -> None:
+        self._backend, self._means = backend, moments.shifts
+        product, (sums, squares), size = moments.product, moments.powers, moments.size
+        left = len(product)
+        if moments.center:
+            product = product.addr(sums[:left], sums[left:], alpha=-1 / size)
             squares = squares.addcmul(sums, sums, value=-1 / size) + size * variance_offset
             self._means = self._means.add(sums, alpha=1 / size).to(backend.dtype)
         inverses = squares.clamp(min=NORM_FLOOR**2).rsqrt()

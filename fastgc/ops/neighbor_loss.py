@@ -130,39 +130,58 @@ def squared_loss(
     route: str = "auto",
     reduction: str = "mean",
 ) -> Callable[..., Tensor]:
-    """A function of (z1, z2, out1, out2) that returns the "mse" loss and writes its gradients.
-
-    Over several relations it is the mean of their losses, weighted so that each relation's edges
-    pull equally hard in total.
-    """
+    """A function of (z1, z2, out1, out2) that returns the "mse" loss and writes its gradients."""
     size = relations[0].n_nodes
     factor = mean_factor(reduction, size * size)
     # Factored, the value and gradients take 3nd² multiply-adds, and in tiles 4n²d.
     can_tile = len(relations) == 1 and isinstance(relations[0], Edges)
     if route == "tiled" or (route == "auto" and can_tile and 4 * size < 3 * width):
         return _swept_loss(backend, relations[0], PairFunction.SQUARE, factor)
+    return FactoredLoss(backend, relations, factor)
 
-    backend = backend.on_route("factored")
-    kernels = backend.kernels
-    shares = np.array([1 / (each.degrees.sum() + size) for each in relations])
-    shares /= shares.sum()
-    hops = [graph_filter(backend, each, "looped") for each in relations]
-    looped = Sum(*hops, weights=shares.tolist())
-    constant = float(shares @ [each.squared_weight for each in relations]) + size
 
-    def evaluate(z1: Tensor, z2: Tensor, out1: Tensor | None, out2: Tensor | None) -> Tensor:
-        """‖Z₁Z₂ᵀ − Â‖² = ⟨Z₁ᵀZ₁, Z₂ᵀZ₂⟩ − 2⟨Z₁, ÂZ₂⟩ + ‖Â‖²."""
+class FactoredLoss:
+    """factor·‖Z₁Z₂ᵀ − Â‖², as ⟨Z₁ᵀZ₁, Z₂ᵀZ₂⟩ − 2⟨Z₁, ÂZ₂⟩ + ‖Â‖².
+
+    Over several relations it is the mean of their losses, weighted so that each relation's edges
+    pull equally hard in total. Where sums cover only some rows, `scale` is n over their number.
+    """
+
+    def __init__(self, backend: Backend, relations: Sequence[Relation], factor: float) -> None:
+        self._backend, self._factor, size = (
+            backend.on_route("factored"),
+            factor,
+            relations[0].n_nodes,
+        )
+        shares = np.array([1 / (each.degrees.sum() + size) for each in relations])
+        shares /= shares.sum()
+        hops = [graph_filter(self._backend, each, "looped") for each in relations]
+        self.looped = Sum(*hops, weights=shares.tolist())
+        self._constant = float(shares @ [each.squared_weight for each in relations]) + size
+
+    def __call__(self, z1: Tensor, z2: Tensor, out1: Tensor | None, out2: Tensor | None) -> Tensor:
+        backend, kernels, width = self._backend, self._backend.kernels, z1.shape[1]
         with backend.borrow(width, width) as gram1, backend.borrow(width, width) as gram2:
             # The first pass: besides neighbours' rows, these sums are all that the rows share.
             kernels.gram(z1, gram1)
             kernels.gram(z2, gram2)
             pull = backend.empty(*z1.shape) if out1 is None else out1
-            looped.apply(z2, pull)
-            loss = kernels.inner(gram1, gram2) - 2 * kernels.inner(z1, pull) + constant
+            self.looped.apply(z2, pull)
+            loss = self.value(gram1, gram2, kernels.inner(z1, pull))
             if out1 is not None and out2 is not None:
-                kernels.matmul(z1, gram2, out1, 2 * factor, out1, -2 * factor)
-                looped.apply(z1, out2)
-                kernels.matmul(z2, gram1, out2, 2 * factor, out2, -2 * factor)
-        return factor * loss
+                self.gradient(z1, gram2, out1, out1)
+                self.looped.apply(z1, out2)
+                self.gradient(z2, gram1, out2, out2)
+        return loss
 
-    return evaluate
+    def value(self, gram1: Tensor, gram2: Tensor, overlap: Tensor, scale: float = 1.0) -> Tensor:
+        """The loss in float64, where `overlap` is ⟨Z₁, ÂZ₂⟩."""
+        push = self._backend.kernels.inner(gram1, gram2) * scale**2
+        return self._factor * (push - 2 * scale * overlap + self._constant)
+
+    def gradient(
+        self, z: Tensor, gram: Tensor, pull: Tensor, out: Tensor, scale: float = 1.0
+    ) -> None:
+        """That of some rows of one view, from the other's Gram matrix and these rows of its ÂZ."""
+        weight = 2 * self._factor * scale
+        self._backend.kernels.matmul(z, gram, out, weight * scale, pull, -weight)

@@ -34,7 +34,7 @@ def start(model, graph):
     backend = choose_backend("cpu", torch.device("cpu"), torch.float64)
     generator = np.random.default_rng(0)
     problem = Problem(list(graph.relations.values()), graph.features, 3, backend, generator)
-    network = model._network(problem, model.settings())
+    network = model._prepare(problem, model.settings())[0].network
     # A closed-form start has gradients that are 0 on paper, whose rounding Adam would blow up.
     main = next(iter(network.weights.values()))
     main += torch.from_numpy(generator.normal(0, 0.01, main.shape))
@@ -72,10 +72,11 @@ def test_scgc(variant, features, width):
     model = fastgc.SCGC(3, variant=variant, epochs=EPOCHS, embedding_size=width, noise=0.05)
     network, settings = start(model, graph), model.settings()
     looped = dense.looped_adjacency(graph.relations["relation_0"], torch.float64, "cpu")
-    x = dense.scgc_features(
-        looped, dense.dense_features(graph, torch.float64, "cpu"), settings.steps
-    )
-    x = network.features.to_dense().matrix if variant == "stable" else x
+    if variant == "stable":
+        x = network.features.matrix
+    else:
+        x = dense.dense_features(graph, torch.float64, "cpu")
+        x = dense.scgc_features(looped, x, settings.steps)
     oracle = dense.DenseSCGC(x, looped, width, settings)
     oracle.noise = noise_source(network)
     oracle.encoders.weight.data.copy_(network.weights["encoders"].T)

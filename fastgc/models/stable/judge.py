@@ -1,0 +1,105 @@
+"""Cut an embedding by k-means from several starts, and keep the cut that scores best."""
+
+import math
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fastgc.backends import Backend
+from fastgc.models import start
+from fastgc.models.default.candidates import _distinctness
+from fastgc.models.default.evidence import Agreement, Evidence, cross_table, one_hot
+from fastgc.models.default.merging import merges
+from fastgc.models.problem import Problem
+from fastgc.models.stable.pairs import matching, sample_pairs
+from fastgc.operators import Dense
+from fastgc.ops.kmeans import KMeans, draw_fractions
+
+_LEAST_PAIRS, _PAIRS_A_CLUSTER = 1 << 13, 256
+_NODES_A_PAIR = 8
+"""A graph with fewer is judged whole."""
+_RESTARTS, _PIECES_A_CLUSTER = 4, 3
+_LLOYD_LIMITS = 30, 1e-2
+_LEAST_KMEANS_SAMPLE = 2048
+_MARGIN = 1e-4
+"""Scores that are closer than this are a tie, which rounding must not decide."""
+
+
+class Cut(NamedTuple):
+    score: float
+    centers: Tensor
+    labels: Tensor
+    """Of the judge's nodes."""
+
+    def beats(self, other: "Cut") -> bool:
+        return self.score > other.score + _MARGIN
+
+
+class Judge:
+    """The score is FastGC's: how well a node's own features and its neighbours agree on it."""
+
+    def __init__(self, problem: Problem, signal: start.Signal, weights: np.ndarray) -> None:
+        self._backend, self._k = problem.backend, problem.n_clusters
+        self.nodes: Tensor | None = None
+        """The sample that it looks at, or None for all nodes."""
+        if is_sampled(problem) and weights.any():
+            count = _count_pairs(problem)
+            self.nodes = problem.backend.tensor(sample_pairs(problem, weights, count)).long()
+            features = signal.matrix[self.nodes].cpu().numpy()
+            problem = replace(problem, relations=[matching(count)], features=features, columns=None)
+            signal, weights = start.Signal(problem), np.ones(1)
+        self._evidence = Evidence(problem, signal, weights)
+
+    def rows(self, x: Tensor) -> Tensor:
+        return x if self.nodes is None else x[self.nodes]
+
+    def best_cut(
+        self, z: Tensor, generator: np.random.Generator, rounds: int, earlier: Cut | None = None
+    ) -> Cut:
+        """Of the unit rows of `z`, from an earlier cut's clusters and `rounds` of fresh starts."""
+        backend, k, z = self._backend, self._k, start.unit_rows(self._backend, z)
+        solver = KMeans(backend, z, _LEAST_KMEANS_SAMPLE)
+        found, groupings = [], [] if earlier is None else [earlier.labels]
+        for _ in range(rounds):
+            found.append(
+                solver.solve(draw_fractions(backend, generator, _RESTARTS, k), *_LLOYD_LIMITS)
+            )
+            groupings += self._merged_pieces(solver, len(z), generator)
+        for labels in groupings:
+            found.append(solver.refine(cluster_means(backend, z, labels, k)[None], *_LLOYD_LIMITS))
+        members = one_hot(backend, torch.stack([each.labels for each in found], 1), k)
+        tables = self._evidence.opinions(members)
+        scores = [Agreement.of(table).score * math.sqrt(_distinctness(table)) for table in tables]
+        cuts = [Cut(s, each.centers, each.labels) for s, each in zip(scores, found, strict=True)]
+        return reduce(lambda best, cut: cut if cut.beats(best) else best, cuts)
+
+    def _merged_pieces(
+        self, solver: KMeans, size: int, generator: np.random.Generator
+    ) -> list[Tensor]:
+        """Pieces joined along the edges, which find uneven clusters that k-means++ would miss."""
+        backend, neighbors = self._backend, self._evidence.neighbors
+        count = min(_PIECES_A_CLUSTER * self._k, size // 2)
+        if neighbors is None or count <= self._k:
+            return []
+        fractions = draw_fractions(backend, generator, 1, count)
+        pieces = solver.solve(fractions, *_LLOYD_LIMITS).labels
+        members = one_hot(backend, pieces, count)
+        links = cross_table(backend, members, neighbors @ members)
+        return [backend.tensor(groups)[pieces] for groups in merges(links, self._k)]
+
+
+def is_sampled(problem: Problem) -> bool:
+    return problem.n_nodes > _NODES_A_PAIR * _count_pairs(problem)
+
+
+def _count_pairs(problem: Problem) -> int:
+    return max(_LEAST_PAIRS, _PAIRS_A_CLUSTER * problem.n_clusters)
+
+
+def cluster_means(backend: Backend, z: Tensor, labels: Tensor, k: int) -> Tensor:
+    sizes = labels.bincount(minlength=k).clamp(min=1)
+    return Dense(backend, one_hot(backend, labels, k).T) @ z / sizes[:, None]
