@@ -2,19 +2,17 @@
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 import torch
 
 import fastgc
 from fastgc.backends import choose_backend
 from fastgc.metrics import accuracy
+from fastgc.models import large
 from fastgc.models.btgf import _learned_view
-from fastgc.models.problem import Problem
+from fastgc.models.default import sample
 from fastgc.models.stable import judge
-from fastgc.models.stable.pairs import sample_pairs
 from fastgc.operators import Dense
 from fastgc.planted import planted_graph
-from fastgc.relation import Relation, two_mode
 from tests.planted import planted_classes, planted_edges, planted_features
 from tests.support import assert_close, make_graph, refuses
 
@@ -43,15 +41,15 @@ def test_training_that_does_harm_is_undone(method):
     assert accuracy(CLASSES, model.labels_) > 0.95
 
 
-def test_a_callback_sees_what_a_shorter_fit_returns(method):
-    seen, graph = {}, planted_graph(400, 5, degree=8, n_features=24, signal=0.25).graph()
+def test_a_callback_sees_what_a_shorter_fit_returns(method, monkeypatch):
+    monkeypatch.setattr(judge.Cut, "beats", lambda *_: True)  # Every look changes the result.
+    seen = {}
 
     def fit(epochs, callback=None):
-        options = {"embedding_size": 12, "learning_rate": 0.02, "random_state": 0}
-        return method(5, epochs=epochs, callback=callback, **options).fit(graph)
+        return method(7, epochs=epochs, random_state=0, callback=callback).fit(GRAPH)
 
     watched = fit(20, lambda now: seen.update({now.epoch: (now.embedding(), now.labels())}))
-    assert watched.choices_["epoch"] > 0
+    assert watched.choices_["epoch"] == 20
     for epochs, model in [(0, fit(0)), (13, fit(13)), (20, fit(20)), (20, watched)]:
         np.testing.assert_array_equal(seen[epochs][0], model.embedding_)
         np.testing.assert_array_equal(seen[epochs][1], model.labels_)
@@ -75,26 +73,15 @@ def test_a_relation_of_noise_is_left_out(method):
 
 @pytest.mark.parametrize("n_features", [0, 16])
 def test_a_large_graph_is_judged_on_a_sample(method, n_features, monkeypatch):
-    monkeypatch.setattr(judge, "_LEAST_PAIRS", 200)
-    monkeypatch.setattr(judge, "_PAIRS_A_CLUSTER", 1)
+    monkeypatch.setattr(large, "MOST_WHOLE", 1000)
+    monkeypatch.setattr(sample, "_ANCHORS", 200)
     lengths, cut = set(), judge.Judge.best_cut
     spy = lambda self, z, *rest: lengths.add(len(z)) or cut(self, z, *rest)  # noqa: E731
     monkeypatch.setattr(judge.Judge, "best_cut", spy)
     graph = planted_graph(2000, 3, inside=(0.8, 0.7), n_features=n_features, signal=0.4).graph()
     labels = method(3, batch_size=500, random_state=0).fit_predict(graph)
-    assert lengths == {400}
+    assert 200 < min(lengths) == max(lengths) <= 1000
     assert accuracy(graph.labels, labels) > 0.95
-
-
-@pytest.mark.parametrize("kind", ["weighted", "two-mode"])
-def test_pairs_are_steps_of_the_random_walk(kind):
-    matrix = sp.random_array((8, 8), density=0.4, rng=np.random.default_rng(0), format="csr")
-    relation = Relation.from_matrix(matrix) if kind == "weighted" else two_mode(matrix)
-    problem = Problem([relation], None, 2, CPU, np.random.default_rng(0))
-    starts, ends = sample_pairs(problem, np.ones(1), 20_000).reshape(-1, 2).T
-    walk = relation.to_scipy().toarray() / relation.degrees.clip(1e-9)[:, None]
-    shares = np.bincount(8 * starts + ends, minlength=64).reshape(8, 8) / len(starts)
-    np.testing.assert_allclose(shares, walk / walk.sum(), atol=0.008)
 
 
 @pytest.mark.parametrize("smooth_steps", [0, 2])

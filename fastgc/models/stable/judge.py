@@ -1,7 +1,6 @@
 """Cut an embedding by k-means from several starts, and keep the cut that scores best."""
 
 import math
-from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -10,18 +9,15 @@ import torch
 from torch import Tensor
 
 from fastgc.backends import Backend
-from fastgc.models import start
+from fastgc.models import large, start
 from fastgc.models.default.candidates import _distinctness
 from fastgc.models.default.evidence import Agreement, Evidence, cross_table, one_hot
 from fastgc.models.default.merging import merges
+from fastgc.models.default.sample import draw_sample
 from fastgc.models.problem import Problem
-from fastgc.models.stable.pairs import matching, sample_pairs
 from fastgc.operators import Dense
 from fastgc.ops.kmeans import KMeans, draw_fractions
 
-_LEAST_PAIRS, _PAIRS_A_CLUSTER = 1 << 13, 256
-_NODES_A_PAIR = 8
-"""A graph with fewer is judged whole."""
 _RESTARTS, _PIECES_A_CLUSTER = 4, 3
 _LLOYD_LIMITS = 30, 1e-2
 _LEAST_KMEANS_SAMPLE = 2048
@@ -44,18 +40,13 @@ class Judge:
 
     def __init__(self, problem: Problem, signal: start.Signal, weights: np.ndarray) -> None:
         self._backend, self._k = problem.backend, problem.n_clusters
-        self.nodes: Tensor | None = None
-        """The sample that it looks at, or None for all nodes."""
-        if is_sampled(problem) and weights.any():
-            count = _count_pairs(problem)
-            self.nodes = problem.backend.tensor(sample_pairs(problem, weights, count)).long()
-            features = signal.matrix[self.nodes].cpu().numpy()
-            problem = replace(problem, relations=[matching(count)], features=features, columns=None)
-            signal, weights = start.Signal(problem), np.ones(1)
-        self._evidence = Evidence(problem, signal, weights)
+        sample = draw_sample(problem, weights)
+        self.nodes = None if sample is None else sample.nodes
+        """Those that it looks at, or None for all."""
+        self._evidence = Evidence(problem, signal, weights).within(sample)
 
     def rows(self, x: Tensor) -> Tensor:
-        return x if self.nodes is None else x[self.nodes]
+        return x if self.nodes is None else large.take_rows(self._backend, x, self.nodes)
 
     def best_cut(
         self, z: Tensor, generator: np.random.Generator, rounds: int, earlier: Cut | None = None
@@ -90,14 +81,6 @@ class Judge:
         members = one_hot(backend, pieces, count)
         links = cross_table(backend, members, neighbors @ members)
         return [backend.tensor(groups)[pieces] for groups in merges(links, self._k)]
-
-
-def is_sampled(problem: Problem) -> bool:
-    return problem.n_nodes > _NODES_A_PAIR * _count_pairs(problem)
-
-
-def _count_pairs(problem: Problem) -> int:
-    return max(_LEAST_PAIRS, _PAIRS_A_CLUSTER * problem.n_clusters)
 
 
 def cluster_means(backend: Backend, z: Tensor, labels: Tensor, k: int) -> Tensor:

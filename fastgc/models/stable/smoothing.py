@@ -9,14 +9,16 @@ import numpy as np
 from torch import Tensor
 
 from fastgc.backends import Backend
-from fastgc.models import start
+from fastgc.models import large, start
 from fastgc.models.default import significance
 from fastgc.models.problem import Problem
-from fastgc.models.stable.judge import Cut, Judge, is_sampled
+from fastgc.models.stable.judge import Cut, Judge
 from fastgc.operators import Dense, Operator, Polynomial
 from fastgc.ops._rows import center
 
 _WHITENINGS = 0.0, 0.35
+_ROUNDS = 2
+"""With one, the luck of k-means would often choose the filter."""
 _SIGNAL_COLUMNS = 128
 _CLEAR_SHARE = 0.95
 """Once this share of the nodes is clearly in one cluster, no further filter is tried."""
@@ -72,9 +74,10 @@ def choose_smoothing(problem: Problem, width: int, depth: float | None) -> Smoot
     kernels = _KERNELS if depth is None else [Kernel("heat", depth), Kernel("fading", depth)]
     cut, kernel, whitening, x = _best_filter(problem, judge, signal, walk, kernels, width)
     if judge.nodes is not None:
-        smoothed = backend.aligned(*signal.matrix.shape)
-        Polynomial(walk, kernel.weights()).apply(signal.matrix, smoothed)
-        x = _finish(backend, signal, smoothed, whitening)
+        smooth = Polynomial(walk, kernel.weights())
+        for columns, slab in large.slabs(backend, signal.matrix):  # The judge has its own copy.
+            large.put_slab(signal.matrix, columns, smooth @ slab)
+        x = _finish(backend, signal, signal.matrix, whitening)
     backend.free_buffers()
     used = [each for each, weight in zip(problem.relations, weights, strict=True) if weight]
     axes = start.principal_axes(x, width)[1]
@@ -88,10 +91,10 @@ def stable_values(problem: Problem, views: int, training: int) -> int:
     columns = max(_SIGNAL_COLUMNS, 2 * problem.n_clusters)
     if problem.features is not None:
         columns = min(columns, problem.features.shape[1] + 15)
-    # On a sample, the signal, two hops and the result. Else each kernel and its cuts too.
-    matrices = 4 if is_sampled(problem) else 7 + len(_KERNELS)
+    # On a sample, the signal and two hops. Else each kernel and its cuts too.
+    matrices = 3 if large.is_large(problem.n_nodes) else 7 + len(_KERNELS)
     size = problem.n_nodes * columns
-    return max((matrices + views - 1) * size, views * size + training)
+    return max(matrices * size, (views + 2) * size, views * size + training)
 
 
 def _weigh_relations(problem: Problem) -> tuple[start.Signal, np.ndarray]:
@@ -123,7 +126,7 @@ def _best_filter(
                 backend, signal, backend.aligned(*smoothed.shape).copy_(smoothed), whitening
             )
             z = x @ start.principal_axes(x, width)[1]
-            cut = judge.best_cut(z, problem.generator, 1)
+            cut = judge.best_cut(z, problem.generator, _ROUNDS)
             if best is None or cut.beats(best[0]):
                 best, clear = (cut, kernel, whitening, x), _clear_share(backend, z, cut)
         if clear > _CLEAR_SHARE:
