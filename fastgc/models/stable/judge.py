@@ -21,6 +21,8 @@ from fastgc.ops.kmeans import KMeans, draw_fractions
 _RESTARTS, _PIECES_A_CLUSTER = 4, 3
 _LLOYD_LIMITS = 30, 1e-2
 _LEAST_KMEANS_SAMPLE = 2048
+_FIT_POWER = 0.15
+"""Of the share of the features that a cut explains. Agreement alone favours too much smoothing."""
 _MARGIN = 1e-4
 """Scores that are closer than this are a tie, which rounding must not decide."""
 
@@ -36,10 +38,11 @@ class Cut(NamedTuple):
 
 
 class Judge:
-    """The score is FastGC's: how well a node's own features and its neighbours agree on it."""
+    """It scores a cut by how well a node's own features and its neighbours agree on it."""
 
     def __init__(self, problem: Problem, signal: start.Signal, weights: np.ndarray) -> None:
         self._backend, self._k = problem.backend, problem.n_clusters
+        self._fit_power = 0.0 if problem.features is None else _FIT_POWER
         sample = draw_sample(problem, weights)
         self.nodes = None if sample is None else sample.nodes
         """Those that it looks at, or None for all."""
@@ -62,11 +65,17 @@ class Judge:
             groupings += self._merged_pieces(solver, len(z), generator)
         for labels in groupings:
             found.append(solver.refine(cluster_means(backend, z, labels, k)[None], *_LLOYD_LIMITS))
-        members = one_hot(backend, torch.stack([each.labels for each in found], 1), k)
-        tables = self._evidence.opinions(members)
-        scores = [Agreement.of(table).score * math.sqrt(_distinctness(table)) for table in tables]
+        scores = self._scores([each.labels for each in found])
         cuts = [Cut(s, each.centers, each.labels) for s, each in zip(scores, found, strict=True)]
         return reduce(lambda best, cut: cut if cut.beats(best) else best, cuts)
+
+    def _scores(self, labels: list[Tensor]) -> list[float]:
+        backend, evidence, scores = self._backend, self._evidence, []
+        tables = evidence.opinions(one_hot(backend, torch.stack(labels, 1), self._k))
+        for table, own in zip(tables, labels, strict=True):
+            fit = max(evidence.explained(one_hot(backend, own, self._k)), 0.0) ** self._fit_power
+            scores.append(Agreement.of(table).score * math.sqrt(_distinctness(table)) * fit)
+        return scores
 
     def _merged_pieces(
         self, solver: KMeans, size: int, generator: np.random.Generator
