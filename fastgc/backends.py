@@ -18,7 +18,7 @@ from torch import Tensor
 
 from fastgc.checks import check_choice
 from fastgc.extras import install_command
-from fastgc.memory import Memory, current_memory
+from fastgc.memory import HUGE_BYTES, LINE_BYTES, current_memory, empty_array
 from fastgc.profiling.hook import Origin, current_operation, watched
 from fastgc.streaming import BLOCKS_BYTES, Stage, streamed_spmm
 from fastgc_kernels import cpu
@@ -28,8 +28,6 @@ from fastgc_kernels.cpu.threads import thread_count, torch_threads
 
 __all__ = ["Backend", "Choice", "choose_backend", "choose_device", "stream_through", "thread_count"]
 
-_LINE_BYTES = 64
-_HUGE_BYTES = 4 << 20
 _SIZE_TO_THREAD = 100_000
 _BACKENDS = ("auto", "cpu", "triton")
 _TAKE_PRECISION = ("cross_moments", "cross_moments_backward", "gram", "matmul", "pair_sweep")
@@ -106,7 +104,7 @@ def _spmm_within_limit(matrix: Csr, x: Tensor, *args: Any, **options: Any) -> No
     if (memory := current_memory.get()) is None or not memory.is_spilled(x.data_ptr()):
         cpu.spmm(matrix, x, *args, **options)
         return
-    stage = Stage(cpu.spmm, partial(_matrix, _in_memory), lambda each: each, memory.room)
+    stage = Stage(cpu.spmm, partial(_matrix, _on_host), lambda each: each, memory.room)
     streamed_spmm(stage, matrix, x, *args, **options)
 
 
@@ -123,13 +121,9 @@ class _CpuKernels:
 _WITHIN_LIMIT = _CpuKernels(_spmm_within_limit)
 
 
-def _in_memory(shape: tuple[int, ...], dtype: torch.dtype, memory: Memory | None = None) -> Tensor:
+def _on_host(shape: tuple[int, ...], dtype: torch.dtype, may_spill: bool = False) -> Tensor:
     """NumPy asks for huge pages, which are quicker to touch first and to read at random."""
-    size = math.prod(shape) * dtype.itemsize
-    padded = size + _LINE_BYTES
-    raw = np.empty(padded, np.uint8) if memory is None else memory.allocate(padded)
-    lines = raw[-raw.ctypes.data % _LINE_BYTES :][:size]
-    return torch.from_numpy(lines.view(f"f{dtype.itemsize}").reshape(shape))
+    return torch.from_numpy(empty_array(shape, f"f{dtype.itemsize}", may_spill))
 
 
 def _matrix(empty: Callable[..., Tensor], rows: int, columns: int, dtype: torch.dtype) -> Tensor:
@@ -137,7 +131,7 @@ def _matrix(empty: Callable[..., Tensor], rows: int, columns: int, dtype: torch.
 
 
 def _padded(columns: int, dtype: torch.dtype) -> int:
-    unit = min(_LINE_BYTES // dtype.itemsize, 1 << max(columns - 1, 0).bit_length())
+    unit = min(LINE_BYTES // dtype.itemsize, 1 << max(columns - 1, 0).bit_length())
     return -(-columns // unit) * unit
 
 
@@ -216,9 +210,9 @@ class Backend:
     def empty(self, *shape: int) -> Tensor:
         """A contiguous tensor, fit to hand to the caller. Beyond the limit, it lies in a file."""
         size = math.prod(shape) * self.dtype.itemsize
-        if size < _HUGE_BYTES or self.device.type != "cpu":
+        if size < HUGE_BYTES or self.device.type != "cpu":
             return torch.empty(shape, dtype=self.dtype, device=self.device)
-        return _in_memory(shape, self.dtype, self._memory)
+        return _on_host(shape, self.dtype, may_spill=True)
 
     def aligned(self, rows: int, columns: int) -> Tensor:
         """A matrix whose rows straddle as few cache lines as they can."""
@@ -239,4 +233,6 @@ class Backend:
         """`array` on the device, with floats in this precision. It is copied only if it must be."""
         # Unlike from_numpy, DLPack takes read-only arrays without a warning.
         tensor = torch.from_dlpack(np.ascontiguousarray(array))
-        return tensor.to(self.device, self.dtype if tensor.is_floating_point() else None)
+        if tensor.is_floating_point() and tensor.dtype != self.dtype:
+            return self.empty(*tensor.shape).copy_(tensor)
+        return tensor.to(self.device)

@@ -3,6 +3,7 @@
 Buffers that would pass it lie in temporary files, and the pages of files are given back after use.
 """
 
+import math
 import mmap
 import os
 import re
@@ -21,7 +22,9 @@ import psutil
 
 from fastgc.checks import check_count
 
-SLAB_BYTES = 64
+LINE_BYTES = 64
+HUGE_BYTES = 4 << 20
+SLAB_BYTES = LINE_BYTES
 """What a hop reads of each neighbour at a time, where memory is short: one cache line."""
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
@@ -52,6 +55,16 @@ def parse_limit(limit: Any) -> int | None:
 def free_bytes() -> int:
     """What the machine and every control group around this process, such as a container, allow."""
     return min([psutil.virtual_memory().available, *_free_in_groups()])
+
+
+def empty_array(shape: tuple[int, ...], dtype: Any, may_spill: bool = True) -> np.ndarray:
+    """An array that starts on a cache line. Within a fit, it lies in a file if it has no room."""
+    size, memory = math.prod(shape) * np.dtype(dtype).itemsize, current_memory.get()
+    if memory is not None and may_spill and size >= HUGE_BYTES:
+        raw = memory.allocate(size + LINE_BYTES)
+    else:
+        raw = np.empty(size + LINE_BYTES, np.uint8)
+    return raw[-raw.ctypes.data % LINE_BYTES :][:size].view(dtype).reshape(shape)
 
 
 def size_text(size: float) -> str:
@@ -93,7 +106,7 @@ class Memory:
     def allocate(self, size: int) -> np.ndarray:
         """Bytes in memory if they fit, and otherwise in a file that vanishes with them."""
         # Hops read their slabs at random, so wider buffers leave room for them.
-        fits = size + (3 * self._slab if size > self._slab + SLAB_BYTES else 0) <= self.room()
+        fits = size + (3 * self._slab if size > self._slab + LINE_BYTES else 0) <= self.room()
         raw = np.empty(size, np.uint8) if fits else self._spill(size)
         sizes = self._buffers if fits else self._spilled
         sizes[raw.ctypes.data] = size

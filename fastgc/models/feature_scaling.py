@@ -1,8 +1,12 @@
 """Put features of any kind on a footing where a Euclidean distance means something."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from fastgc.blocks import Result, map_blocks
 from fastgc.matrices import Matrix
+from fastgc.memory import empty_array
 
 # Within this factor of the typical column, a scale may be meant, as in principal components.
 _SCALE_BAND = 3.0
@@ -10,6 +14,7 @@ _SCALE_BAND = 3.0
 _OTHER_UNITS = 20.0
 _COUNTS_SHARE = 0.6
 _LEAST_WORDS = 32
+_WIDEST_BLOCK = 1024
 
 
 def scale_features(features: Matrix) -> Matrix:
@@ -19,11 +24,16 @@ def scale_features(features: Matrix) -> Matrix:
     """
     if like_words(features):
         return weigh_words(features)
-    scaled = standardize(features)
+    lifted = empty_array((features.shape[0], features.shape[1] + 1), np.float32)
     # With a constant column, a unit row still tells how far out its node lies.
-    typical = np.sqrt(np.einsum("ij,ij", scaled, scaled, dtype=np.float64) / len(scaled))
-    lifted = np.pad(scaled, ((0, 0), (0, 1)), constant_values=typical or 1)
-    lifted /= np.sqrt(np.einsum("ij,ij->i", lifted, lifted))[:, None]
+    typical = np.sqrt(_standardize(features, lifted[:, :-1]) / len(lifted))
+
+    def to_unit_rows(rows: slice) -> None:
+        block = lifted[rows]
+        block[:, -1] = typical or 1
+        block /= np.sqrt(np.einsum("ij,ij->i", block, block))[:, None]
+
+    _over_blocks(to_unit_rows, features)
     return lifted
 
 
@@ -38,20 +48,20 @@ def like_words(features: Matrix) -> bool:
 
 def standardize(features: Matrix) -> np.ndarray:
     """Dense, centred float32 columns whose deviations lie within a band around 1."""
-    dense = features if isinstance(features, np.ndarray) else features.toarray()
-    highest, lowest = dense.max(0), dense.min(0)
-    scaled = dense - dense.mean(0, dtype=np.float64).astype(dense.dtype)
-    # Dividing by the range first keeps the squares from overflowing.
-    scaled /= np.where(highest > lowest, highest - lowest, np.inf)
-    deviations = np.sqrt(np.einsum("ij,ij->j", scaled, scaled, dtype=np.float64) / len(scaled))
-    scaled *= _within_band(deviations * (highest - lowest)) / np.maximum(deviations, 1e-30)
-    return scaled.astype(np.float32, copy=False)
+    scaled = empty_array(features.shape, np.float32)
+    _standardize(features, scaled)
+    return scaled
 
 
 def weigh_words(features: Matrix) -> Matrix:
     """Square roots, as a word's tenth mention says less than its first, times its rarity."""
-    rows, sizes = features.shape[0], abs(features)
-    counts = (sizes > 0).sum(0)
+    rows = features.shape[0]
+    if isinstance(features, np.ndarray):
+        sizes = np.abs(features, out=empty_array(features.shape, features.dtype))
+        counts = np.sum(_over_blocks(lambda block: (sizes[block] > 0).sum(0), sizes), 0)
+    else:
+        sizes = abs(features)
+        counts = (sizes > 0).sum(0)
     typical = np.sqrt(sizes.sum(0, dtype=np.float64) / np.maximum(counts, 1))
     rarity = 1 + np.log((1 + rows) / (1 + counts))
     by_column = (rarity * _within_band(typical) / np.where(counts, typical, 1)).astype(sizes.dtype)
@@ -64,6 +74,45 @@ def weigh_words(features: Matrix) -> Matrix:
     roots = np.copysign(np.sqrt(sizes.data), features.data) * by_column[features.indices]
     sizes.data = (roots / np.repeat(lengths, np.diff(features.indptr))).astype(np.float32)
     return sizes
+
+
+def _standardize(features: Matrix, out: np.ndarray) -> float:
+    """Write `standardize(features)`, with no copy of the whole, and return its sum of squares."""
+
+    def dense(rows: slice) -> np.ndarray:
+        return features[rows] if isinstance(features, np.ndarray) else features[rows].toarray()
+
+    def survey(rows: slice) -> tuple[np.ndarray, ...]:
+        block = dense(rows)
+        return block.max(0), block.min(0), block.sum(0, dtype=np.float64)
+
+    highs, lows, sums = zip(*_over_blocks(survey, features), strict=True)
+    ranges = np.max(highs, 0) - np.min(lows, 0)
+    means = (np.sum(sums, 0) / len(out)).astype(features.dtype)
+
+    def centered(rows: slice) -> np.ndarray:
+        block = dense(rows) - means
+        # Dividing by the range first keeps the squares from overflowing.
+        block /= np.where(ranges > 0, ranges, np.inf)
+        return block
+
+    def column_squares(rows: slice) -> np.ndarray:
+        return np.einsum("ij,ij->j", block := centered(rows), block, dtype=np.float64)
+
+    deviations = np.sqrt(np.sum(_over_blocks(column_squares, features), 0) / len(out))
+    factors = _within_band(deviations * ranges) / np.maximum(deviations, 1e-30)
+
+    def write(rows: slice) -> float:
+        block = np.multiply(centered(rows), factors, out=out[rows])
+        return float(np.einsum("ij,ij", block, block, dtype=np.float64))
+
+    return sum(_over_blocks(write, features))
+
+
+def _over_blocks(function: Callable[[slice], Result], features: Matrix) -> list[Result]:
+    rows, columns = features.shape
+    # A block may give a value for each column, so wide ones keep many rows too.
+    return map_blocks(function, rows, rows * min(columns, _WIDEST_BLOCK))
 
 
 def _within_band(scales: np.ndarray) -> np.ndarray:

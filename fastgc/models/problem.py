@@ -31,7 +31,8 @@ class Problem:
     def fixed_bytes(self) -> int:
         """What a fit must keep in the host's memory: vectors over nodes, and scaled sparse data."""
         vectors = self.n_nodes * (_NODE_BYTES + _RELATION_BYTES * len(self.relations))
-        if self.features is None or isinstance(self.features, np.ndarray):
+        mixed = any(column.kind != "number" for column in self.columns or ())
+        if self.features is None or (isinstance(self.features, np.ndarray) and not mixed):
             return vectors
         return vectors + self.features.size * _ENTRY_BYTES
 

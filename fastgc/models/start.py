@@ -1,10 +1,14 @@
 """Closed-form embeddings: what FastGC chooses among, and what the stable variants start from."""
 
+from copy import copy
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from fastgc.backends import Backend
+from fastgc.models import large
 from fastgc.models.column_balance import balance_columns
 from fastgc.models.feature_scaling import like_words
 from fastgc.models.problem import Problem
@@ -36,17 +40,36 @@ class Signal:
             if like_words(problem.features) and scaled.min() >= 0 < scaled.max():
                 self.words = full
         width = max(_COMPONENTS, 2 * problem.n_clusters)
-        if full.shape[1] <= width:
-            reduced = full.to_dense().matrix
-        else:
+        if full.shape[1] > width:
             reduced = full @ _leading_directions(full, width)
-        rows = centered_unit_rows(backend, reduced)
+        else:
+            reduced = full.to_dense().matrix
+            if isinstance(self.words, Dense):
+                reduced = backend.empty(*reduced.shape).copy_(reduced)
+        backend.free_buffers()
+        self._rotate(centered_unit_rows(backend, reduced, overwrite=True))
+
+    def of_nodes(self, nodes: Tensor) -> "Signal":
+        """Some of the rows, on principal axes of their own."""
+        part, rows = copy(self), large.take_rows(self._backend, self.matrix, nodes)
+        center(self._backend, rows, rows)
+        part._rotate(Dense(self._backend, rows))
+        part.words = None
+        return part
+
+    def _rotate(self, rows: Dense) -> None:
+        backend, size = self._backend, rows.shape[0]
         scatter, axes = principal_axes(rows, rows.shape[1])
         rank = max(1, int((scatter > _NEGLIGIBLE * scatter[0].clamp(min=1)).sum()))
-        self.variances: Tensor = scatter[:rank].clamp(min=_NEGLIGIBLE) / problem.n_nodes
+        self.variances: Tensor = scatter[:rank].clamp(min=_NEGLIGIBLE) / size
         """Of the columns, in float64."""
-        self.matrix = backend.aligned(problem.n_nodes, rank)
-        rows.apply(axes[:, :rank], self.matrix)
+
+        def rotated(block: slice) -> Tensor:
+            out = backend.aligned(block.stop - block.start, rank)
+            backend.kernels.matmul(rows.matrix[block], axes[:, :rank], out)
+            return out
+
+        self.matrix = large.by_blocks(rotated, rows.matrix[:, :rank])
 
 
 def mixed_filter(
@@ -62,8 +85,12 @@ def mixed_filter(
 def diffuse(problem: Problem, steps: int) -> Dense:
     """Centred unit rows of Σ 0.85ᵗPᵗF for t up to `steps`: the signal F under the random walk P."""
     walk = mixed_filter(problem, "random_walk", "typical")
-    smoothed = Polynomial(walk, [FADE**step for step in range(steps + 1)]) @ Signal(problem).matrix
-    return centered_unit_rows(problem.backend, smoothed)
+    smooth = Polynomial(walk, [FADE**step for step in range(steps + 1)])
+    backend, x = problem.backend, Signal(problem).matrix
+    for columns, slab in large.slabs(backend, x):
+        large.put_slab(x, columns, smooth @ slab)
+    backend.free_buffers()
+    return centered_unit_rows(backend, x, overwrite=True)
 
 
 def principal_axes(x: Dense, count: int) -> tuple[Tensor, Tensor]:
@@ -81,8 +108,10 @@ def unit_rows(backend: Backend, x: Tensor) -> Tensor:
     return out
 
 
-def centered_unit_rows(backend: Backend, x: Tensor) -> Dense:
-    rows = unit_rows(backend, x)
+def centered_unit_rows(backend: Backend, x: Tensor, overwrite: bool = False) -> Dense:
+    """A large `x` is reused if `overwrite` allows it. A small one repays an aligned copy."""
+    rows = x if overwrite and large.is_large(len(x)) else backend.aligned(*x.shape)
+    backend.kernels.normalize_rows(x, rows, backend.empty(len(x)))
     center(backend, rows, rows)
     return Dense(backend, rows)
 
@@ -94,10 +123,19 @@ def _leading_directions(x: Operator, count: int) -> Tensor:
     if isinstance(x, Dense) and columns < min(rows, 4 * _POWER_ITERATIONS * count):
         square = Dense(backend, x.gram())  # Once, and in half the work, it costs less.
     # The answer is not meant to be random, so every seed gets the same approximation to it.
-    basis = backend.tensor(np.random.default_rng(0).random((columns, count), np.float32) - 0.5)
+    basis, generator = backend.empty(columns, count), np.random.default_rng(0)
+    for block in map(basis.__getitem__, large.blocks(columns)):
+        block.copy_(backend.tensor(generator.random(block.shape, np.float32) - 0.5))
     for _ in range(_POWER_ITERATIONS):
-        image = Dense(backend, square @ basis)
+        for part, slab in large.slabs(backend, basis):
+            large.put_slab(basis, part, square @ slab)
+        image = Dense(backend, basis)
         values, vectors = principal_axes(image, count)
         kept = values > _NEGLIGIBLE * values[0]
-        basis = image @ (vectors * torch.where(kept, values.rsqrt(), 0.0)).to(backend.dtype)
+        rotation = (vectors * torch.where(kept, values.rsqrt(), 0.0)).to(backend.dtype)
+        basis = large.by_blocks(partial(_rotated, image, rotation), basis)
     return basis
+
+
+def _rotated(x: Dense, rotation: Tensor, rows: slice) -> Tensor:
+    return Dense(x.backend, x.matrix[rows]) @ rotation

@@ -11,7 +11,9 @@ from torch import Tensor
 from fastgc.backends import Backend
 from fastgc.models import start
 from fastgc.models.default.evidence import Agreement, Evidence, cross_table, one_hot
+from fastgc.models.default.heat import heat
 from fastgc.models.default.merging import merges
+from fastgc.models.large import take_rows
 from fastgc.operators import Operator
 from fastgc.ops.kmeans import KMeans, draw_fractions
 
@@ -32,6 +34,8 @@ class Projection(NamedTuple):
     depth: float
     components: Tensor
     pieces_per_cluster: int
+    directions: Tensor
+    """The axes of the components, among the signal's columns."""
 
     def embedding(self, backend: Backend, k: int) -> Tensor:
         return start.unit_rows(backend, self.components[:, : _AXES_PER_CLUSTER * k])
@@ -46,17 +50,29 @@ class Candidate(NamedTuple):
 
 
 def project(
-    backend: Backend, signal: start.Signal, walk: Operator | None, depths: Sequence[float], k: int
+    backend: Backend,
+    signal: start.Signal,
+    walk: Operator | None,
+    depths: Sequence[float],
+    k: int,
+    nodes: Tensor | None = None,
 ) -> Iterator[Projection]:
-    """At each depth, the signal as it is and then with its weak columns raised."""
+    """At each depth, the signal as it is and then with its weak columns raised.
+
+    It has the rows of `nodes`, or all. The axes of a large graph need only a sample's.
+    """
     variances = signal.variances
     whitening = (variances / variances[0]).clamp(min=1e-3).pow(-_WHITENING).to(backend.dtype)
-    smoothed = [signal.matrix] if walk is None else _heat(backend, signal.matrix, walk, depths)
+    if walk is not None:
+        smoothed = heat(walk, signal.matrix, depths, nodes, whitening)
+    else:
+        smoothed = [signal.matrix if nodes is None else take_rows(backend, signal.matrix, nodes)]
     for depth, x in zip(depths, smoothed, strict=True):
         for whitened in (False, True) if depth else (False,):
             centered = start.centered_unit_rows(backend, x.mul_(whitening) if whitened else x)
             axes = start.principal_axes(centered, min(_AXES_PER_CLUSTER * k, x.shape[1]))[1]
-            yield Projection(depth, centered @ axes, _PIECES[whitened])
+            directions = whitening[:, None] * axes if whitened else axes
+            yield Projection(depth, centered @ axes, _PIECES[whitened], directions)
 
 
 def propose(
@@ -86,11 +102,12 @@ def judge(
     backend = evidence.backend
     step = max(1, _BATCH_VALUES // (len(proposals[0][0]) * k) // 8 * 8)
     for first in range(0, len(proposals), step):
-        labels, projections = zip(*proposals[first : first + step], strict=True)
-        members = one_hot(backend, torch.stack(labels, 1), k)
-        refined = evidence.refine(members, _REFINING_STEPS).max(1).indices
-        tables = evidence.opinions(one_hot(backend, refined, k))
-        for table, own, projection in zip(tables, refined.T, projections, strict=True):
+        proposed, projections = zip(*proposals[first : first + step], strict=True)
+        labels = torch.stack(proposed, 1)
+        if evidence.can_refine:
+            labels = evidence.refine(one_hot(backend, labels, k), _REFINING_STEPS).max(1).indices
+        tables = evidence.opinions(one_hot(backend, labels, k))
+        for table, own, projection in zip(tables, labels.T, projections, strict=True):
             agreement = Agreement.of(table)
             score = agreement.score * math.sqrt(_distinctness(table))
             yield Candidate(score, agreement.excess, own, projection)
@@ -105,22 +122,3 @@ def _distinctness(table: np.ndarray) -> float:
     apart = right + right.T - 1
     np.fill_diagonal(apart, 1)
     return float(apart.min(1).clip(0).mean())
-
-
-def _heat(backend: Backend, x: Tensor, walk: Operator, depths: Sequence[float]) -> list[Tensor]:
-    """The heat kernel at each depth: walks whose lengths are Poisson with that mean.
-
-    The hops are formed once, for all depths.
-    """
-    lengths = [math.ceil(depth + 2 * math.sqrt(depth)) for depth in depths]
-    sums = [backend.aligned(*x.shape) for _ in depths]
-    with backend.borrow(*x.shape) as target, backend.borrow(*x.shape) as spare:
-        for step in range(max(lengths) + 1):
-            if step:
-                walk.apply(x, target)
-                x, target, spare = target, spare, target
-            for total, depth, length in zip(sums, depths, lengths, strict=True):
-                if step <= length:
-                    log_weight = step * math.log(depth or 1) - depth - math.lgamma(step + 1)
-                    backend.kernels.combine(x, total, math.exp(log_weight), total if step else None)
-    return sums

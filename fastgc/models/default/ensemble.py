@@ -9,13 +9,16 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from fastgc.models import start
+from fastgc.models import large, start
 from fastgc.models.default.candidates import Candidate, Projection, judge, project, propose
+from fastgc.models.default.carry import carry_votes, embed_all
 from fastgc.models.default.evidence import Agreement, Evidence, cross_table, one_hot
+from fastgc.models.default.sample import draw_sample
 from fastgc.models.problem import Problem
 
 DEPTHS = (0.5, 1.0, 2.0, 4.0, 12.0)
 _FINAL_STEPS = 4
+_MOST_SETTLING_STEPS, _SETTLED_SHARE = 16, 5e-3
 _PATIENCE = 5
 _ELBOW = 0.35
 """Without edges, one more cluster must explain about this share of what the others do each."""
@@ -42,9 +45,11 @@ def run_ensemble(
     advance: Callable[[], None],
 ) -> Clustering:
     """With `choose_k`, the problem's number of clusters is the most that is tried."""
-    backend, k, evidence = problem.backend, problem.n_clusters, Evidence(problem, signal, weights)
+    backend, k, whole = problem.backend, problem.n_clusters, Evidence(problem, signal, weights)
     walk = start.mixed_filter(problem, "random_walk", "typical", weights) if weights.any() else None
-    projections = list(project(backend, signal, walk, depths if walk else [0.0], k))
+    sample = draw_sample(problem, weights)
+    evidence, nodes = whole.within(sample), None if sample is None else sample.nodes
+    projections = list(project(backend, signal, walk, depths if walk else [0.0], k, nodes))
     scores = _score_each_k(problem, evidence, projections) if choose_k else {}
     k = max(scores, key=scores.__getitem__, default=k)
     if walk is None:
@@ -56,12 +61,32 @@ def run_ensemble(
         proposals += propose(evidence, projection, k, problem.generator)
         advance()
     best, votes = _vote(evidence, judge(evidence, proposals, k), k)
-    members = evidence.refine(votes[..., None], _FINAL_STEPS, with_words=True)[..., 0]
-    labels = _keep_every_cluster(members)
-    confidence = (votes + members).gather(1, labels[:, None])[:, 0] / 2
-    embedding = best.projection.embedding(backend, k)
     scores = scores or {k: _score_of_k(evidence, best, votes)}
+    del projections, proposals
+    if nodes is None:
+        embedding, voters = (
+            best.projection.embedding(backend, k),
+            torch.arange(len(votes), device=votes.device),
+        )
+        members = whole.refine(votes[..., None], _FINAL_STEPS, with_words=True)[..., 0]
+    else:
+        embedding = embed_all(backend, signal, walk, best.projection, nodes, k)
+        votes, voters = carry_votes(backend, embedding, nodes, votes, problem.generator)
+        members = _settle(whole, large.take_rows(backend, votes, voters))
+    labels = _keep_every_cluster(members)
+    confidence = (votes[voters, labels] + members.gather(1, labels[:, None])[:, 0]) / 2
     return Clustering(labels, confidence, embedding, best.projection.depth, weights, scores)
+
+
+def _settle(evidence: Evidence, members: Tensor) -> Tensor:
+    """Steps until hardly a label changes. They make up for those that the candidates missed."""
+    labels = members.max(1).indices
+    for _ in range(_MOST_SETTLING_STEPS):
+        members = evidence.refine(members[..., None], 1, with_words=True)[..., 0]
+        earlier, labels = labels, members.max(1).indices
+        if (earlier != labels).count_nonzero() < _SETTLED_SHARE * len(labels):
+            break
+    return members
 
 
 def _score_each_k(

@@ -10,6 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from fastgc.checks import check_positive
+from fastgc.models import large
 from fastgc.models.default import significance
 from fastgc.models.default.ensemble import DEPTHS, Clustering, run_ensemble
 from fastgc.models.default.evidence import one_hot
@@ -83,8 +84,16 @@ class FastGC(GraphClusterer):
         return list(self.relation_weights)
 
     def _working_values(self, problem: Problem) -> int:
+        k, features = problem.n_clusters, problem.features
         # The signal, two hops, each depth and its unit rows, then every projection and candidate.
-        return problem.n_nodes * (128 * (5 + len(DEPTHS)) + 32 * problem.n_clusters)
+        choosing = min(problem.n_nodes, large.MOST_WHOLE) * (128 * (5 + len(DEPTHS)) + 32 * k)
+        if not large.is_large(problem.n_nodes):
+            return choosing
+        # The signal and what it is made from, then the embedding and two memberships.
+        width = max(128, 2 * k)
+        if isinstance(features, np.ndarray):
+            width = features.shape[1] + width * (features.shape[1] >= width)
+        return choosing + problem.n_nodes * (width + max(3 * k + 48, width * (features is None)))
 
     def _cluster(self, problem: Problem) -> tuple[Tensor, Tensor]:
         depths = DEPTHS if self.depth is None else [check_positive(self.depth, "depth", True)]

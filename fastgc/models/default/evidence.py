@@ -1,6 +1,7 @@
 """What a node's own features, and its neighbours, say about its cluster."""
 
 import math
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,12 @@ import torch
 from torch import Tensor
 
 from fastgc.backends import Backend
+from fastgc.models import large
+from fastgc.models.default.sample import Sample
 from fastgc.models.problem import Problem
 from fastgc.models.start import Signal, mixed_filter
 from fastgc.operators import Dense, Operator
+from fastgc.operators.hops import FAINTEST
 
 _SHRINKAGE = 0.05
 # Neighbours are not independent witnesses, so however many there are, their say is capped. They
@@ -24,6 +28,13 @@ def one_hot(backend: Backend, labels: Tensor, k: int) -> Tensor:
     """Nodes × clusters, and then any further axis of `labels`."""
     members = backend.empty(len(labels), k, *labels.shape[1:])
     return members.zero_().scatter_(1, labels[:, None], 1.0)
+
+
+def _like(backend: Backend, members: Tensor) -> Tensor:
+    """An empty membership. A large graph's has aligned rows, which a hop reads in fewer lines."""
+    size, width = members.flatten(1).shape
+    flat = backend.aligned(size, width) if large.is_large(size) else backend.empty(size, width)
+    return flat.unflatten(1, members.shape[1:])
 
 
 def cross_table(backend: Backend, first: Tensor, second: Tensor) -> np.ndarray:
@@ -67,33 +78,30 @@ class Evidence:
 
     def __init__(self, problem: Problem, signal: Signal, weights: np.ndarray) -> None:
         backend = self.backend = problem.backend
-        self._signal, self.neighbors, self._degree = signal, None, 0.0
+        self.neighbors, self._degree, self.can_refine = None, 0.0, True
         if weights.any():
             self.neighbors = mixed_filter(problem, "random_walk", "none", weights)
             degrees = [2 * relation.n_edges / problem.n_nodes for relation in problem.relations]
             self._degree = float(np.average(degrees, weights=weights))
-            linked = self.neighbors @ backend.empty(problem.n_nodes, 1).fill_(1)
-            self._linked = Dense(backend, linked.T)
-        self._features = Dense(backend, signal.matrix)
-        self._precisions = 1 / (signal.variances + _SHRINKAGE * signal.variances.mean())
+            linked = backend.empty(1, problem.n_nodes).zero_()
+            for relation, share in zip(problem.relations, weights / weights.sum(), strict=True):
+                linked.add_(backend.tensor(relation.degrees > FAINTEST), alpha=share)
+            self._linked = Dense(backend, linked)
+        self._listen_to(signal)
+
+    def within(self, sample: Sample | None) -> "Evidence":
+        """What the sample's rows and edges say. So few edges can score, but not refine."""
+        if sample is None:
+            return self
+        part = copy(self)
+        part.neighbors, part.can_refine = sample.neighbors, sample.neighbors is None
+        part._listen_to(self._signal.of_nodes(sample.nodes))
+        return part
 
     def refine(self, members: Tensor, steps: int, with_words: bool = False) -> Tensor:
         """Steps of mean-field EM, in which clusters may grow to any size."""
-        words = self._signal.words if with_words else None
         for _ in range(steps):
-            shares = self._shares(members)
-            slopes, offsets = self._discriminants(members, shares, 1.0 if words is None else 0.5)
-            if self.neighbors is None:
-                logits = self._logits(slopes, offsets)
-            else:
-                around = _apply(self.neighbors, members)
-                trust = self._neighbor_logits(members, around)
-                # Only what a neighbourhood holds beyond a cluster's share of all nodes counts.
-                logits = self._logits(slopes, offsets - trust * shares)
-                logits.addcmul_(around, trust.to(around.dtype))
-            if words is not None:
-                logits.add_(_apply(words, self._word_logs(words, members)), alpha=_WORD_LOGITS)
-            members = logits.softmax(1)
+            members = self._step(members, self._signal.words if with_words else None)
         return members
 
     def opinions(self, members: Tensor) -> list[np.ndarray]:
@@ -114,11 +122,36 @@ class Evidence:
         between = (shares * self._means(members, shares).square().sum(0)).sum()
         return float(between / self._signal.variances.sum())
 
+    def _listen_to(self, signal: Signal) -> None:
+        self._signal, self._features = signal, Dense(self.backend, signal.matrix)
+        self._precisions = 1 / (signal.variances + _SHRINKAGE * signal.variances.mean())
+
+    def _step(self, members: Tensor, words: Operator | None) -> Tensor:
+        shares, around = self._shares(members), _like(self.backend, members)
+        slopes, offsets = self._discriminants(members, shares, 1.0 if words is None else 0.5)
+        if self.neighbors is not None:
+            self.neighbors.apply(members.flatten(1), around.flatten(1))
+            trust = self._neighbor_logits(members, around)
+            # Only what a neighbourhood holds beyond a cluster's share of all nodes counts.
+            offsets = offsets - trust * shares
+        said = None if words is None else _apply(words, self._word_logs(words, members))
+
+        def beliefs(rows: slice) -> Tensor:
+            logits = self._logits(slopes, offsets, rows)
+            if self.neighbors is not None:
+                logits.addcmul_(around[rows], trust.to(around.dtype))
+            if said is not None:
+                logits.add_(said[rows], alpha=_WORD_LOGITS)
+            return logits.softmax(1)
+
+        return large.by_blocks(beliefs, around)
+
     def _neighbor_logits(self, members: Tensor, around: Tensor) -> Tensor:
         """The log odds of a unanimous neighbourhood, in a block model of this much mixing."""
         theirs, own = self._sums(around), _apply(self._linked, members)[0]
         total = theirs.sum(0).clamp(min=_TINY)
-        observed = self._sums(members * around).sum(0) / total
+        shared = [self._sums(members[rows] * around[rows]) for rows in large.blocks(len(members))]
+        observed = torch.cat(shared).sum(0) / total
         chance = (own * theirs).sum(0) / total**2
         pairs = zip(observed.tolist(), chance.tolist(), strict=True)
         kappa = observed.new_tensor([Agreement(*pair).kappa for pair in pairs])
@@ -145,10 +178,11 @@ class Evidence:
         )
         return slopes.permute(2, 1, 0), shares.log() - (slopes * means).sum(2).T / 2
 
-    def _logits(self, slopes: Tensor, offsets: Tensor) -> Tensor:
-        dtype, size = self.backend.dtype, self._features.shape[0]
+    def _logits(self, slopes: Tensor, offsets: Tensor, rows: slice = slice(None)) -> Tensor:
+        features = Dense(self.backend, self._features.matrix[rows])
+        dtype, size = self.backend.dtype, features.shape[0]
         logits, constant = self.backend.empty(size, offsets.numel()), offsets.to(dtype).flatten()
-        self._features.apply(slopes.flatten(1).to(dtype), logits, 1.0, constant.expand(size, -1))
+        features.apply(slopes.flatten(1).to(dtype), logits, 1.0, constant.expand(size, -1))
         return logits.view(size, *offsets.shape)
 
     def _word_logs(self, words: Operator, members: Tensor) -> Tensor:

@@ -14,13 +14,13 @@ def find_markers(features: "Matrix | None", labels: np.ndarray) -> list[list[tup
     size, k = len(labels), labels.max() + 1
     if features is None:
         return [[] for _ in range(k)]
-    members = sp.csc_array((np.ones(size), labels, np.arange(size + 1)), (k, size))
     sums, squares = np.zeros((k, features.shape[1])), np.zeros(features.shape[1])
     for rows in row_blocks(size, features.size):  # Blocks keep the float64 copy in the cache.
         if isinstance(features, np.ndarray):
             # Far from 0, the sum of squares would cancel.
             block = np.subtract(features[rows], features[0], dtype=np.float64)
-            sums += members[:, rows] @ block
+            ones = np.ones(len(block)), labels[rows], np.arange(len(block) + 1)
+            sums += sp.csc_array(ones, (k, len(block))) @ block
             squares += np.einsum("ij,ij->j", block, block)
         else:
             entries = slice(features.indptr[rows.start], features.indptr[rows.stop])

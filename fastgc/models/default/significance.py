@@ -5,6 +5,7 @@ import math
 import numpy as np
 from torch import Tensor
 
+from fastgc.models import large
 from fastgc.models.default.evidence import Agreement, Evidence, cross_table, one_hot
 from fastgc.models.feature_scaling import like_words, standardize
 from fastgc.models.problem import Problem
@@ -30,10 +31,12 @@ def capacity(relation: Relation) -> float:
 
 def neighbor_likeness(problem: Problem, relation: Relation, signal: Signal) -> float:
     """Σ_i ⟨x_i, the mean x of its neighbours⟩: the numerator of Moran's I."""
-    backend, x = problem.backend, signal.matrix
-    with backend.borrow(*x.shape) as around:
-        graph_filter(backend, relation, "random_walk", "none").apply(x, around)
-        return float(backend.kernels.inner(x, around))
+    backend, likeness = problem.backend, 0.0
+    for _, x in large.slabs(backend, signal.matrix):
+        with backend.borrow(*x.shape) as around:
+            graph_filter(backend, relation, "random_walk", "none").apply(x, around)
+            likeness += float(backend.kernels.inner(x, around))
+    return likeness
 
 
 def links_similar_nodes(problem: Problem, relation: Relation, signal: Signal) -> bool:
@@ -76,10 +79,11 @@ def beats_one_cloud(problem: Problem, signal: Signal, k: int) -> bool:
     backend, generator = problem.backend, problem.generator
     assert problem.features is not None
     # Unit rows would bend a cloud of few columns into a shell, which k-means fits well.
+    some = large.thinned(problem.n_nodes)
     rows = (
-        signal.matrix
+        signal.matrix[some]
         if like_words(problem.features)
-        else backend.tensor(standardize(problem.features))
+        else backend.tensor(standardize(problem.features[some]))
     )
     scatter, axes = principal_axes(Dense(backend, rows), min(k, rows.shape[1]))
     x, deviations = Dense(backend, rows) @ axes, (scatter.clamp(min=0) / len(rows)).sqrt()
