@@ -90,6 +90,10 @@ class Job(FromOptions):
     def _default_method(self, graph: "Graph") -> str:
         if not self._has_paper_options:
             return "fastgc"
+        if self.preset is not None:  # No name is a preset of both.
+            for method in ("scgc", "btgf"):
+                if self.preset.lower() in getattr(fastgc, ESTIMATORS[method])._presets("released"):
+                    return method
         return "btgf" if len(graph.relations) > 1 else "scgc"
 
     def _estimator(self, method: str, relations: list[str] | None) -> Any:

@@ -26,7 +26,11 @@ def file_option(*flags: str, help: str) -> Callable[[Command], Command]:
 
 
 def _parse_count(text: str) -> int | None:
-    return None if text.lower() == "auto" else click.IntRange(min=1)(text)
+    if text.lower() == "auto":
+        return None
+    if not text.isdecimal() or int(text) < 1:
+        raise ValueError(f"{text!r} is neither a whole number from 1 nor 'auto'.")
+    return int(text)
 
 
 count_option = click.option(

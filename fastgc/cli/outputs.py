@@ -94,5 +94,7 @@ class Outputs(FromOptions):
         for path in filter(None, tables):
             check_destination(path)
         if self.report:
+            if self.report.suffix.lower() not in (".html", ".htm", ""):
+                raise ValueError(f"{self.report}: the report is a web page. End its name in .html.")
             require("jinja2", "plots")
             require("matplotlib", "plots")

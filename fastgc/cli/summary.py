@@ -64,12 +64,13 @@ def describe_clusters(
 
 def describe_findings(graph: "Graph", model: Any) -> Iterator[tuple[str, str]]:
     """What FastGC chose, and how far its result can be trusted."""
-    if not model.has_structure_:
+    if not model.has_structure_ and model.n_clusters != 1:
         yield "Warning", "This graph shows no cluster structure: noise would split as well."
     weights = ", ".join(f"{name} {model.relation_weights_[name]:.2f}" for name in model.relations_)
     chosen = [f"depth {model.depth_:g}"]
     chosen += [f"weights {weights}"] if len(model.relations_) > 1 else []
-    chosen += ["features not used"] if graph.n_features and not model.used_features_ else []
+    if graph.n_features and not model.used_features_:
+        chosen.append("the edges alone, as the features add nothing to them")
     yield "Chosen", "; ".join(chosen)
     if model.n_clusters == "auto":
         scores = "  ".join(f"{k}: {score:.3f}" for k, score in model.scores_.items())
@@ -81,7 +82,7 @@ def describe_findings(graph: "Graph", model: Any) -> Iterator[tuple[str, str]]:
 def describe_markers(graph: "Graph", model: Any) -> Iterator[tuple[str, str]]:
     names = graph.feature_names
     named = names.dtype.kind != "i"  # Bare column numbers would say little.
-    if named and isinstance(model, fastgc.FastGC) and model.used_features_:
+    if named and isinstance(model, fastgc.FastGC):
         for cluster, markers in enumerate(model.markers_[:_MOST_MARKED]):
             listed = ", ".join(f"{names[column]} ({r:.2f})" for column, r in markers[:_MARKERS])
             yield f"Marks cluster {cluster}", listed or "nothing"

@@ -57,6 +57,15 @@ def test_cluster_writes_the_nodes_in_order_and_sums_up(run):
     assert (result.exit_code, without_notice(result.stderr)) == (0, "")
 
 
+def test_a_preset_brings_its_own_method(run):
+    result = run("cluster", "edges.csv", "--preset", "ACM", "--epochs", "1")
+    assert row(result.stdout, "Method").startswith("btgf, variant released")
+
+
+def test_one_cluster_is_no_cause_for_a_warning(run):
+    assert "Warning" not in run("cluster", "edges.csv", "-k", "1").stdout
+
+
 def test_confidences_and_the_embedding_go_to_files_by_their_endings(run):
     run(*CLUSTER[:-2], "-o", "out.parquet", "--confidence", "--embedding", "rows.npy")
     graph = fastgc.read("edges.csv", "nodes.csv")
@@ -141,7 +150,8 @@ def test_a_preset_gives_the_number_of_clusters(run):
         ("edges.csv --method scgc", "-k 7"),
         ("edges.csv -k 2 --method fastgc --epochs 3", "need --method scgc"),
         ("edges.csv -k many", "not a valid integer"),
-        ("edges.csv -k 0", "0 is not in the range"),
+        ("edges.csv -k 0", "neither a whole number from 1 nor 'auto'"),
+        ("edges.csv --report r.pdf", "End its name in .html"),
         ("edges.csv -k 2 --method other", "'other' is not one of"),
         ("edges.csv -k 2 -o absent/out.csv", "absent does not exist"),
         ("edges.csv -k 2 -o ./edges.csv", "is an input"),

@@ -63,6 +63,8 @@ class Kernel:
     def __call__(self, n_tasks: int, *arguments: Any) -> Launch:
         n_threads = min(thread_count(), n_tasks) if n_tasks > 1 else 1
         words, descriptions, slot = [n_tasks], [], 0
+        each: Any
+        description: Any
         for each in arguments:
             kind = description = type(each)
             if kind is _Missing:
@@ -126,7 +128,7 @@ def _missing(dtype: torch.dtype, ndim: int) -> _Missing:
 
 class _CallersScratch(threading.local):
     def __init__(self) -> None:
-        self._buffers: dict[int, tuple[int, np.ndarray]] = {}
+        self._buffers: dict[int, tuple[int, Any]] = {}
 
     def take(self, slot: int, wanted: Scratch, n_threads: int) -> tuple[int, int, int, int]:
         rows, columns, dtype = wanted
