@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastgc import datasets, io, metrics, ops, plots
+    from fastgc import datasets, distributed, io, metrics, ops, plots
     from fastgc.evaluation import evaluate
     from fastgc.graph import Graph
     from fastgc.interop.anndata import cluster_anndata
@@ -21,6 +21,7 @@ __all__ = [
     "cluster",
     "cluster_anndata",
     "datasets",
+    "distributed",
     "evaluate",
     "io",
     "load",

@@ -17,7 +17,7 @@ from fastgc.matrices import (
 )
 
 # Below this share of non-zero values, sparse products beat dense ones.
-_SPARSE_SHARE = 0.15
+SPARSE_SHARE = 0.15
 _REMEDY = "Fill in or drop the missing values."
 
 
@@ -27,7 +27,7 @@ def own_features(features: Any) -> Matrix:
     rows, columns = matrix.shape
     if columns == 0:
         raise ValueError("features has no columns. Pass None for a graph without features.")
-    dtype, enough = float_type(matrix.dtype), _SPARSE_SHARE * rows * columns
+    dtype, enough = float_type(matrix.dtype), SPARSE_SHARE * rows * columns
     if isinstance(matrix, np.ndarray):
         if _has_nonzeros(matrix, enough):
             return _own_dense(matrix, dtype)
@@ -59,7 +59,7 @@ def _has_nonzeros(matrix: np.ndarray, enough: float) -> bool:
 
 
 def _own_dense(matrix: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
-    in_place = _is_mapped(matrix) and matrix.dtype == dtype and matrix.flags.c_contiguous
+    in_place = is_mapped(matrix) and matrix.dtype == dtype and matrix.flags.c_contiguous
     own = matrix.view() if in_place else np.empty(matrix.shape, dtype)
 
     def copy_and_check(rows: slice) -> bool:
@@ -74,14 +74,14 @@ def _own_dense(matrix: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
 
 def _is_mapped_and_tidy(matrix: sp.csr_array, dtype: type[np.floating]) -> bool:
     return (
-        all(map(_is_mapped, (matrix.data, matrix.indices)))
+        all(map(is_mapped, (matrix.data, matrix.indices)))
         and matrix.dtype == dtype
         and matrix.has_canonical_format
         and matrix.data.all()
     )
 
 
-def _is_mapped(array: np.ndarray) -> bool:
+def is_mapped(array: np.ndarray) -> bool:
     owner: Any = array
     while isinstance(owner, np.ndarray):
         owner = owner.base

@@ -1,6 +1,7 @@
 """The one checked, canonical form of every input."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from os import PathLike
 from types import MappingProxyType
 from typing import Any
@@ -15,6 +16,7 @@ from fastgc.features import own_features
 from fastgc.interop import reader_name, unpack
 from fastgc.matrices import Matrix, is_edge_index
 from fastgc.neighbors import nearest_neighbors
+from fastgc.ranks import Ranks
 from fastgc.relation import Relation, edge_matrix
 from fastgc.relation.edges import implied_size
 
@@ -131,13 +133,25 @@ class Graph(Derives):
         return next(iter(self._relations.values())).n_nodes
 
     @property
+    def ranks(self) -> Ranks:
+        """The processes that hold its rows: this one alone, unless it was split."""
+        return next(iter(self._relations.values())).ranks
+
+    @property
     def n_features(self) -> int:
         return 0 if self._features is None else self._features.shape[1]
+
+    def with_relations(self, names: Iterable[str]) -> "Graph":
+        """The same nodes with only these relations. Nothing is copied."""
+        narrowed = copy(self)
+        narrowed._relations = {name: self._relations[name] for name in names}
+        return narrowed
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the whole graph to a `.npz` file, which `fastgc.read` maps into memory."""
         from fastgc.io.saved_graph import save_graph
 
+        self.ranks.refuse("Saving", "Save the graph before it is split.")
         save_graph(self, path)
 
     def __repr__(self) -> str:
@@ -160,7 +174,7 @@ class Graph(Derives):
         return array
 
 
-def _name_relations(adjacency: Any) -> dict[str, Any]:
+def name_relations(adjacency: Any) -> dict[str, Any]:
     if isinstance(adjacency, Mapping) and not sp.issparse(adjacency):  # DOK is a dict.
         return {str(name): matrix for name, matrix in adjacency.items()}
     # A list of rows is one matrix, and a list of matrices is several relations.
@@ -174,7 +188,7 @@ def _is_matrix(value: Any) -> bool:
 
 
 def _own_relations(adjacency: Any, n_nodes: int | None) -> dict[str, Relation]:
-    given = _name_relations(adjacency)
+    given = name_relations(adjacency)
     if not given:
         raise ValueError("adjacency holds no relation. Give at least one matrix.")
     relations = {}
@@ -190,6 +204,7 @@ def _own_relations(adjacency: Any, n_nodes: int | None) -> dict[str, Relation]:
         label = "adjacency" if name == "edges" else f"relation {name!r}"
         prepared = isinstance(matrix, Relation)
         relations[name] = matrix if prepared else Relation.from_matrix(matrix, label)
+        relations[name].ranks.refuse("Building a graph", "Build it first, and split it then.")
     sizes = {name: relation.n_nodes for name, relation in relations.items()}
     if len(set(sizes.values())) > 1:
         raise ValueError(f"All relations must cover the same nodes, but their sizes are {sizes}.")

@@ -143,5 +143,6 @@ def _cluster_weights(graph: Any, labels: Any) -> Iterator[tuple[np.ndarray, np.n
             "Give one for each node."
         )
     for relation in graph.relations.values():
-        volume = np.bincount(clusters, relation.degrees)
+        own = np.bincount(graph.ranks.own(clusters), relation.degrees, clusters.max() + 1)
+        volume = graph.ranks.sum(own)
         yield relation.inner_weights(clusters)[1:], volume[1:], float(volume.sum())

@@ -50,7 +50,7 @@ def describe_clusters(
     yield "Cluster sizes", "  ".join(sizes[:_MOST_SIZES]) + more
 
     metrics = fastgc.metrics
-    fitted = fastgc.Graph({name: graph.relations[name] for name in used or graph.relations})
+    fitted = graph.with_relations(used or graph.relations)
     modularity = metrics.modularity(fitted, clusters)
     conductance = metrics.conductance(fitted, clusters)
     yield "Structure", f"modularity {modularity:.3f}  conductance {conductance:.3f}"

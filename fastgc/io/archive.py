@@ -11,6 +11,7 @@ import os
 import struct
 import zipfile
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -60,14 +61,17 @@ def write_archive(
 
 
 def read_archive(
-    path: str | os.PathLike[str], kind: str
+    path: str | os.PathLike[str], kind: str, share: slice | None = None
 ) -> tuple[int, dict[str, Any], dict[str, np.ndarray]]:
-    """The version, the metadata and the read-only arrays, once every checksum has been verified."""
+    """The version, the metadata and the read-only arrays, once every checksum has been verified.
+
+    Processes that open the file together may each verify a `share` of its members.
+    """
     try:
         with Path(path).open("rb") as file, zipfile.ZipFile(file) as archive:
             found = None
             if MANIFEST in archive.namelist():
-                _verify(archive)
+                _verify(archive, share or slice(None))
                 manifest = json.loads(archive.read(MANIFEST))
                 if (found := manifest["kind"]) == kind:
                     stored = _read_arrays(archive, file)
@@ -81,6 +85,12 @@ def read_archive(
         f"{path} holds {'nothing that fastgc saved' if found is None else f'a saved {found}'}, "
         f"but a saved {kind} is needed. Check the name."
     )
+
+
+def is_archive(path: Path) -> bool:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return MANIFEST in archive.namelist()
+    return False
 
 
 def damaged(path: str | os.PathLike[str], cause: Exception) -> ValueError:
@@ -126,11 +136,16 @@ def _as_json(value: Any) -> Any:
     )
 
 
-def _verify(archive: zipfile.ZipFile) -> None:
+def _verify(archive: zipfile.ZipFile, share: slice) -> None:
     if any(info.compress_type != zipfile.ZIP_STORED for info in archive.infolist()):
         raise ValueError("it is compressed, which fastgc's own files never are")
-    if name := archive.testzip():
-        raise ValueError(f"{name} fails its checksum")
+    for info in sorted(archive.infolist(), key=lambda each: each.file_size)[share]:
+        try:
+            with archive.open(info) as member:
+                while member.read(_CHUNK_VALUES):
+                    pass
+        except zipfile.BadZipFile:
+            raise ValueError(f"{info.filename} fails its checksum") from None
 
 
 def _read_arrays(archive: zipfile.ZipFile, file: IO[bytes]) -> dict[str, np.ndarray]:

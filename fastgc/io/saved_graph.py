@@ -56,8 +56,9 @@ def save_graph(
     write_archive(path, _KIND, VERSION, {"relations": list(relations), "columns": columns}, arrays)
 
 
-def read_saved_graph(path: Path, options: Options) -> Contents:
-    version, metadata, arrays = read_archive(path, _KIND)
+def read_saved_graph(path: Path, options: Options, share: slice | None = None) -> Contents:
+    """With a `share` of the checksums, the caller checks the entries of the rows that it uses."""
+    (version, metadata, arrays), whole = read_archive(path, _KIND, share), share is None
     if version > VERSION:
         raise ValueError(
             f"{path} has version {version} of the format, and this fastgc reads up to {VERSION}. "
@@ -67,10 +68,10 @@ def read_saved_graph(path: Path, options: Options) -> Contents:
     chosen = choose_relations(available, options.relations)
     try:
         relations = {
-            name: _read_relation(arrays, f"relations/{available.index(name)}/") for name in chosen
+            name: _read_relation(arrays, f"relations/{available.index(name)}/", whole) for name in chosen
         }
         is_sparse = "features/shape" in arrays
-        features = _read_csr(arrays, "features/") if is_sparse else arrays.get("features")
+        features = _read_csr(arrays, "features/", whole) if is_sparse else arrays.get("features")
         columns = metadata["columns"] and tuple(Column(**each) for each in metadata["columns"])
     except (KeyError, TypeError, ValueError) as error:
         raise damaged(path, error) from error
@@ -93,13 +94,13 @@ def _csr_arrays(matrix: sp.csr_array, prefix: str) -> Arrays:
     return {prefix + name: np.asarray(getattr(matrix, name)) for name in (*_CSR, "shape")}
 
 
-def _read_relation(arrays: Arrays, prefix: str) -> Relation:
+def _read_relation(arrays: Arrays, prefix: str, whole: bool) -> Relation:
     diagonal = _weights(arrays, prefix + "diagonal")
     if prefix + "indptr" in arrays:
-        return _read_edges(arrays, prefix, diagonal)
+        return _read_edges(arrays, prefix, diagonal, whole)
     factors: list[sp.csr_array] = []
     while (inner := f"{prefix}factors/{len(factors)}/") + "shape" in arrays:
-        factors.append(_read_csr(arrays, inner))
+        factors.append(_read_csr(arrays, inner, whole))
         _weights(arrays, inner + "data")
     ends = (len(diagonal),) * 2
     shapes = [ends, *(each.shape for each in factors), ends]
@@ -108,31 +109,38 @@ def _read_relation(arrays: Arrays, prefix: str) -> Relation:
     return Paths(tuple(factors), diagonal)
 
 
-def _read_edges(arrays: Arrays, prefix: str, diagonal: np.ndarray) -> Edges:
+def _read_edges(arrays: Arrays, prefix: str, diagonal: np.ndarray, whole: bool) -> Edges:
     indptr = _vector(arrays, prefix + "indptr", (np.int64,))
     indices = _vector(arrays, prefix + "indices", _INTEGERS)
-    weights = _weights(arrays, prefix + "weights") if prefix + "weights" in arrays else None
-    check_structure(indptr, indices, (len(diagonal),) * 2, prefix)
-    if len(indices) != indptr[-1] or (weights is not None and len(weights) != len(indices)):
+    weights = _weights(arrays, prefix + "weights", whole) if prefix + "weights" in arrays else None
+    if whole:
+        check_structure(indptr, indices, (len(diagonal),) * 2, prefix)
+    if (
+        len(indptr) != len(diagonal) + 1
+        or (indptr[0], indptr[-1]) != (0, len(indices))
+        or (weights is not None and len(weights) != len(indices))
+    ):
         raise ValueError(f"the arrays of {prefix} differ in length")
-    found = survey(Rows(indptr, indices, weights))
-    if not (found.is_sorted and found.is_symmetric) or found.has_repeats:
-        raise ValueError(f"the rows of {prefix} are not sorted and symmetric")
+    if whole:
+        found = survey(Rows(indptr, indices, weights))
+        if not (found.is_sorted and found.is_symmetric) or found.has_repeats:
+            raise ValueError(f"the rows of {prefix} are not sorted and symmetric")
     return Edges(indptr, indices, weights, diagonal)
 
 
-def _read_csr(arrays: Arrays, prefix: str) -> sp.csr_array:
+def _read_csr(arrays: Arrays, prefix: str, whole: bool) -> sp.csr_array:
     data = _vector(arrays, prefix + "data", _FLOATS)
     indices, indptr, shape = (
         _vector(arrays, prefix + name, _INTEGERS) for name in ("indices", "indptr", "shape")
     )
-    check_structure(indptr, indices, shape, prefix)
+    if whole:
+        check_structure(indptr, indices, shape, prefix)
     return sp.csr_array((data, indices, indptr), tuple(shape.tolist()))
 
 
-def _weights(arrays: Arrays, name: str) -> np.ndarray:
+def _weights(arrays: Arrays, name: str, check: bool = True) -> np.ndarray:
     values = _vector(arrays, name, _FLOATS)
-    if not 0 <= values.min(initial=0) <= values.max(initial=0) < np.inf:
+    if check and not 0 <= values.min(initial=0) <= values.max(initial=0) < np.inf:
         raise ValueError(f"{name} holds values that are negative or not finite")
     return values
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import Any
 
-import numpy as np
 import scipy.sparse as sp
 
 from fastgc.graph import Graph
-from fastgc.relation import Edges, Relation
+from fastgc.relation import Edges, Relation, SplitEdges
 
 # No split of a relation this full and this even can hold much more than chance would give it.
 _ALMOST_COMPLETE = 0.9
+
+_Stored = Edges | SplitEdges
 
 
 def choose_relations(graph: Graph, names: Sequence[str] | str | None) -> dict[str, Relation]:
@@ -30,7 +32,7 @@ def _informative(relations: Mapping[str, Relation]) -> list[str]:
     if len(relations) == 1:
         return list(relations)
     kept = [name for name, each in relations.items() if 0 < _fullness(each) <= _ALMOST_COMPLETE]
-    stored = {name: each for name in kept if isinstance(each := relations[name], Edges)}
+    stored = {name: each for name in kept if isinstance(each := relations[name], _Stored)}
     for name in reversed(list(stored)):
         if _repeats(stored[name], [each for other, each in stored.items() if other != name]):
             kept.remove(name)
@@ -43,18 +45,22 @@ def _fullness(relation: Relation) -> float:
     if not relation.n_edges:
         return 0.0
     pairs = relation.n_nodes * (relation.n_nodes - 1)
-    return relation.degrees.sum() ** 2 / relation.squared_weight / pairs
+    return relation.total_weight**2 / relation.squared_weight / pairs
 
 
-def _repeats(relation: Edges, others: list[Edges]) -> bool:
+def _repeats(relation: _Stored, others: list[_Stored]) -> bool:
     """Whether it is the union, or the sum, of the other relations that lie within it."""
-    counts = np.diff(relation.indptr)
-    parts = [each for each in others if (np.diff(each.indptr) <= counts).all()]
-    if (sum(np.diff(each.indptr) for each in parts) < counts).any():
+
+    def everywhere(holds: Any) -> bool:
+        return bool(relation.ranks.min(int(holds)))
+
+    counts = relation.n_neighbors
+    parts = [each for each in others if everywhere((each.n_neighbors <= counts).all())]
+    if not everywhere((sum(each.n_neighbors for each in parts) >= counts).all()):
         return False  # The degrees settle most cases without a look at the edges.
-    whole = relation.to_scipy()
-    within = [part for part in map(Edges.to_scipy, parts) if whole.multiply(part).nnz == part.nnz]
+    whole, matrices = relation.own_rows(), (each.own_rows() for each in parts)
+    within = [part for part in matrices if everywhere(whole.multiply(part).nnz == part.nnz)]
     if not within:
         return False
     merges = (reduce(merge, within) for merge in (sp.csr_array.maximum, sp.csr_array.__add__))
-    return any((whole != merged).nnz == 0 for merged in merges)
+    return any(everywhere((whole != merged).nnz == 0) for merged in merges)

@@ -9,8 +9,9 @@ from torch import Tensor
 from fastgc.backends import Backend
 from fastgc.operators.base import Operator
 from fastgc.operators.composite import Polynomial
+from fastgc.operators.halo import Scales, SplitHop
 from fastgc.operators.sparse import csr_cost, to_csr
-from fastgc.relation import Edges, Paths, Relation
+from fastgc.relation import Edges, Paths, Relation, SplitEdges
 from fastgc_kernels.arguments import Csr
 
 FILTERS = {
@@ -28,10 +29,8 @@ _LEAST_DEGREE_TO_MERGE = 24
 FAINTEST = 1e-18
 """A node whose degree is below this counts as isolated: float32 could not divide by it."""
 
-Scales = tuple[Tensor | None, Tensor | None, Tensor]
 
-
-def graph_filter(backend: Backend, relation: Relation, name: str, loops: str = "one") -> "Hop":
+def graph_filter(backend: Backend, relation: Relation, name: str, loops: str = "one") -> Operator:
     """One of `FILTERS`, with self loops of the weight that `loops` names.
 
     "one" is the papers' A + I, and "on_top" adds I to the input's own loops. "typical" is the mean
@@ -45,7 +44,10 @@ def graph_filter(backend: Backend, relation: Relation, name: str, loops: str = "
         left, right = scale * degrees**-left_power, degrees**-right_power
         return _prepare(backend, relation, left, right, identity + left * own * right, True)
 
-    return Hop(backend, *relation.derive((name, loops, backend.device, backend.dtype), prepare))
+    factors, scales = relation.derive((name, loops, backend.device, backend.dtype), prepare)
+    if isinstance(relation, SplitEdges):
+        return SplitHop(backend, relation, scales)
+    return Hop(backend, factors, scales)
 
 
 def edge_pattern(backend: Backend, relation: Relation, left: np.ndarray, own: np.ndarray) -> "Hop":
@@ -113,7 +115,7 @@ def _loop_weight(relation: Relation, loops: str) -> np.ndarray | float:
     if loops == "on_top":
         return 1.0 + relation.diagonal.astype(np.float64)
     if loops == "typical":
-        return relation.degrees.sum() / (2 * relation.n_edges) if relation.n_edges else 1.0
+        return relation.total_weight / (2 * relation.n_edges) if relation.n_edges else 1.0
     return {"one": 1.0, "none": 0.0}[loops]
 
 
@@ -125,12 +127,11 @@ def _prepare(
     own: np.ndarray,
     weighted: bool,
 ) -> tuple[list[Csr], Scales]:
-    chain, diagonal = relation.derive("factors", lambda: _factors(relation))
-    if chain:
-        factors = [to_csr(backend, factor) for factor in chain]
-        own = own - left * diagonal * right
-    else:
-        factors = [edges(backend, relation, weighted)]
+    factors = []
+    if not isinstance(relation, SplitEdges):
+        chain, diagonal = relation.derive("factors", lambda: _factors(relation))
+        factors = [to_csr(backend, each) for each in chain] or [edges(backend, relation, weighted)]
+        own = own - left * diagonal * right if chain else own
     sides = [None if (side == 1).all() else backend.tensor(side) for side in (left, right)]
     return factors, (sides[0], sides[1], backend.tensor(own))
 

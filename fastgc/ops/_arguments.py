@@ -77,6 +77,7 @@ def as_relation(adjacency: Any, edge_weight: Any, n_nodes: int | None) -> Relati
             )
         (adjacency,) = adjacency.relations.values()
     relation = adjacency if isinstance(adjacency, Relation) else Relation.from_matrix(adjacency)
+    relation.ranks.refuse("An operation", "Give it a whole graph.")
     if n_nodes not in (None, relation.n_nodes):
         raise ValueError(
             f"adjacency has {relation.n_nodes} nodes, but the tensors have {n_nodes} rows. "

@@ -3,5 +3,6 @@
 from fastgc.relation.base import Relation
 from fastgc.relation.edges import Edges, edge_matrix
 from fastgc.relation.paths import Paths, meta_path, two_mode
+from fastgc.relation.split import SplitEdges
 
-__all__ = ["Edges", "Paths", "Relation", "edge_matrix", "meta_path", "two_mode"]
+__all__ = ["Edges", "Paths", "Relation", "SplitEdges", "edge_matrix", "meta_path", "two_mode"]

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastgc.derived import Derives
+from fastgc.ranks import ALONE, Ranks
 
 if TYPE_CHECKING:
     from fastgc.relation.edges import Edges
@@ -17,6 +18,8 @@ class Relation(Derives, ABC):
 
     diagonal: np.ndarray
     """The input's self loops. The formulas replace them, except in the released BTGF."""
+    ranks: Ranks = ALONE
+    """The processes that hold its rows."""
 
     @staticmethod
     def from_matrix(adjacency: Any, name: str = "adjacency") -> "Edges":
@@ -27,7 +30,7 @@ class Relation(Derives, ABC):
 
     @property
     def n_nodes(self) -> int:
-        return len(self.diagonal)
+        return self.ranks.total(len(self.diagonal))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -43,6 +46,11 @@ class Relation(Derives, ABC):
         """`n_edges` for people to read, rounded and marked if it is an estimate."""
         count = self.n_edges
         return f"about {round(count, 2 - len(str(count))):,}" if self.is_estimated else f"{count:,}"
+
+    @property
+    def total_weight(self) -> float:
+        """The sum of the entries."""
+        return float(self.degrees.sum())
 
     @property
     def squared_weight(self) -> float:

@@ -54,20 +54,17 @@ class Edges(Relation):
     def squared_degrees(self) -> np.ndarray:
         return self.degrees if self.weights is None else self._row_sums(2)
 
+    @property
+    def n_neighbors(self) -> np.ndarray:
+        return np.diff(self.indptr)
+
     def device_bytes(self, float_bytes: int) -> int:
         return len(self.indices) * (
             self.indices.itemsize + float_bytes * (self.weights is not None)
         )
 
     def inner_weights(self, groups: np.ndarray) -> np.ndarray:
-        groups = groups.astype(np.min_scalar_type(groups.max()))  # More of them fit the cache.
-
-        def inside(rows: slice, entries: slice) -> np.ndarray:
-            own = np.repeat(groups[rows], np.diff(self.indptr[rows.start : rows.stop + 1]))
-            same = own == groups.take(self.indices[entries])
-            return same if self.weights is None else same * self.weights[entries]
-
-        return np.bincount(groups, self._sum_by_row(inside))
+        return np.bincount(groups, inner_weights(self._rows, groups, groups))
 
     def in_plain_units(self) -> "Edges":
         if self.weights is None or is_plain(self.weights.max()):
@@ -75,38 +72,66 @@ class Edges(Relation):
         return replace(self, weights=self.weights / self.weights.max())
 
     def to_scipy(self) -> sp.csr_array:
-        data = np.ones(len(self.indices), np.float32) if self.weights is None else self.weights
-        return self._matrix(data).copy()
+        return as_scipy(self._rows, self.n_nodes).copy()
+
+    def own_rows(self) -> sp.csr_array:
+        """Those that this process holds, which are all."""
+        return self.to_scipy()
+
+    def around(self, nodes: np.ndarray) -> tuple[Rows, np.ndarray]:
+        """Rows that include those of these nodes, and the place of each node's among them."""
+        return self._rows, nodes
 
     def pattern(self) -> sp.csr_array:
         """Where the edges are, as a boolean matrix that shares this relation's indices."""
-        return self._matrix(np.ones(len(self.indices), bool))
+        return as_scipy(self._rows._replace(values=None), self.n_nodes, bool)
 
     def __repr__(self) -> str:
         kind = "unweighted" if self.weights is None else "weighted"
         return f"Edges({self.n_nodes:,} nodes, {self.n_edges:,} {kind} edges)"
 
-    def _matrix(self, data: np.ndarray) -> sp.csr_array:
-        indptr = self.indptr.astype(undirected.index_type(len(self.indices)))
-        return sp.csr_array((data, self.indices, indptr), self.shape)
+    @property
+    def _rows(self) -> Rows:
+        return Rows(self.indptr, self.indices, self.weights)
 
     def _row_sums(self, power: int) -> np.ndarray:
         if (weights := self.weights) is None:
-            return np.diff(self.indptr).astype(np.float64)
-        return self._sum_by_row(lambda _, entries: weights[entries].astype(np.float64) ** power)
+            return self.n_neighbors.astype(np.float64)
+        return _sum_by_row(self._rows, lambda _, at: weights[at].astype(np.float64) ** power)
 
-    def _sum_by_row(self, terms: Callable[[slice, slice], np.ndarray]) -> np.ndarray:
-        """Sum what `terms` makes of the slices of rows and entries, a block at a time."""
-        sums = np.zeros(self.n_nodes)
 
-        def add(rows: slice) -> None:
-            bounds = self.indptr[rows.start : rows.stop + 1]
-            linked = np.flatnonzero(np.diff(bounds))
-            values = terms(rows, slice(bounds[0], bounds[-1]))
-            sums[rows][linked] = np.add.reduceat(values, bounds[linked] - bounds[0], dtype=float)
+def as_scipy(rows: Rows, n_columns: int, ones: type = np.float32) -> sp.csr_array:
+    """A matrix that shares these arrays. With no values, it has ones of this type."""
+    data = np.ones(len(rows.indices), ones) if rows.values is None else rows.values
+    indptr = rows.indptr.astype(undirected.index_type(len(rows.indices)))
+    return sp.csr_array((data, rows.indices, indptr), (len(indptr) - 1, n_columns))
 
-        map_blocks(add, self.n_nodes, len(self.indices))
-        return sums
+
+def inner_weights(rows: Rows, own: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Each row's weight in the columns of its own group, given the groups of both."""
+    small = np.min_scalar_type(max(own.max(), theirs.max(initial=0)))  # More of them fit the cache.
+    own, theirs = own.astype(small), theirs.astype(small)
+
+    def inside(block: slice, entries: slice) -> np.ndarray:
+        groups = np.repeat(own[block], np.diff(rows.indptr[block.start : block.stop + 1]))
+        same = groups == theirs.take(rows.indices[entries])
+        return same if rows.values is None else same * rows.values[entries]
+
+    return _sum_by_row(rows, inside)
+
+
+def _sum_by_row(rows: Rows, terms: Callable[[slice, slice], np.ndarray]) -> np.ndarray:
+    """Sum what `terms` makes of the slices of rows and entries, a block at a time."""
+    sums = np.zeros(len(rows.indptr) - 1)
+
+    def add(block: slice) -> None:
+        bounds = rows.indptr[block.start : block.stop + 1]
+        linked = np.flatnonzero(np.diff(bounds))
+        values = terms(block, slice(bounds[0], bounds[-1]))
+        sums[block][linked] = np.add.reduceat(values, bounds[linked] - bounds[0], dtype=float)
+
+    map_blocks(add, len(sums), len(rows.indices))
+    return sums
 
 
 def undirected_edges(adjacency: Any, name: str) -> Edges:

@@ -13,20 +13,24 @@ def equal_rows(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
 
     A has sorted rows and no diagonal.
     """
-    n_nodes = len(indptr) - 1
-    n_tasks = count_tasks(len(indices), n_nodes)
-    hashes = np.empty(n_nodes, np.uint64)
-    _hash_rows(n_tasks, indptr, indices, hashes)
+    hashes = hash_rows(indptr, indices)
     _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
     leaders = firsts[groups]
-    _confirm(n_tasks, indptr, indices, leaders)
+    _confirm(count_tasks(len(indices), len(hashes)), indptr, indices, leaders)
     return leaders
 
 
+def hash_rows(indptr: np.ndarray, indices: np.ndarray, first_node: int = 0) -> np.ndarray:
+    """A number for each row of A + I, where the first row is that of `first_node`."""
+    hashes = np.empty(len(indptr) - 1, np.uint64)
+    _hash_rows(count_tasks(len(indices), len(hashes)), indptr, indices, first_node, hashes)
+    return hashes
+
+
 @Kernel
-def _hash_rows(task: int, n_tasks: int, indptr: Array, indices: Array, hashes: Array) -> None:
+def _hash_rows(task: int, n_tasks: int, indptr: Array, indices: Array, first_node: int, hashes: Array) -> None:
     for row in range(*span(task, n_tasks, len(hashes), 1)):
-        summed = absorb(np.uint64(0), row)
+        summed = absorb(np.uint64(0), first_node + row)
         for place in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             summed += absorb(np.uint64(0), indices[place])
         hashes[row] = summed

@@ -1,0 +1,71 @@
+"""What a model asks of the processes that share its graph, and the answers for one process.
+
+A matrix over the nodes holds only this rank's rows. Everything else is the same on every rank.
+All ranks make the same calls, in the same order. `fastgc.distributed` has the case of several.
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
+
+Value = TypeVar("Value")
+"""A tensor, an array or a number. Rows may also be those of a CSR matrix."""
+
+
+class Ranks:
+    count, rank = 1, 0
+    first = 0
+    """The number of the first node here."""
+    on_this_machine = 1
+
+    def total(self, n_rows: int) -> int:
+        """The number of nodes, of which `n_rows` are here."""
+        return n_rows
+
+    def own(self, whole: Value) -> Value:
+        """This rank's rows of something that has a row for every node."""
+        return whole
+
+    def find(self, nodes: Any) -> tuple[Any, Any]:
+        """An index into `nodes` of those that are here, and their rows."""
+        return slice(None), nodes
+
+    def sum(self, part: Value) -> Value:
+        """The sum over ranks. A tensor is overwritten with it."""
+        return part
+
+    def sum_each(self, *parts: Any) -> None:
+        """Overwrite several tensors with their sums, in one message."""
+
+    def max(self, part: Value) -> Value:
+        return part
+
+    def min(self, part: Value) -> Value:
+        return part
+
+    def agreed(self, value: Value) -> Value:
+        """The first rank's, where machines might round differently."""
+        return value
+
+    def join(self, rows: Value) -> Value:
+        """The rows of all ranks, one after another."""
+        return rows
+
+    def take(self, rows: Any, nodes: Any) -> Any:
+        """The rows of these nodes, wherever they are."""
+        return rows[nodes]
+
+    def texts(self, text: str) -> list[str]:
+        """Each rank's."""
+        return [text]
+
+    def together(self) -> AbstractContextManager[None]:
+        """If one rank raises within this, all do."""
+        return nullcontext()
+
+    def refuse(self, what: str, remedy: str) -> None:
+        """Raise if there are several."""
+        if self.count > 1:
+            raise ValueError(f"{what} cannot run on a graph that is split among ranks. {remedy}")
+
+
+ALONE = Ranks()
