@@ -5,6 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from copy import copy
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -20,6 +21,7 @@ from fastgc.checks import check_choice
 from fastgc.extras import install_command
 from fastgc.memory import Memory, current_memory
 from fastgc.profiling.hook import Origin, current_operation, watched
+from fastgc.ranks import ALONE, Ranks
 from fastgc.streaming import BLOCKS_BYTES, Stage, streamed_spmm
 from fastgc_kernels import cpu
 from fastgc_kernels.arguments import Csr
@@ -83,7 +85,8 @@ def choose_backend(
 
 def stream_through(gpu: "Backend") -> "Backend":
     """A backend on the CPU, whose sparse products pass through the GPU in pieces."""
-    return Backend(_streaming_kernels(gpu._bare.spmm, gpu.device), torch.device("cpu"), gpu.dtype)
+    kernels = _streaming_kernels(gpu._bare.spmm, gpu.device)
+    return Backend(kernels, torch.device("cpu"), gpu.dtype).among(gpu.ranks)
 
 
 @cache
@@ -179,6 +182,9 @@ def _run_on(device: torch.device, kernel: Callable[..., Any], *args: Any, **opti
 class Backend:
     """Kernels, a device and a precision, with a pool of buffers. It serves one call or one fit."""
 
+    ranks: Ranks = ALONE
+    """The processes among which the rows of its matrices over nodes are split."""
+
     def __init__(
         self, kernels: Any, device: torch.device, dtype: torch.dtype, origin: Origin | None = None
     ) -> None:
@@ -204,14 +210,26 @@ class Backend:
         """The same backend and buffers, whose kernels a profile shows under this route."""
         routed = Backend(self._bare, self.device, self.dtype, (self._origin[0], route))
         routed._spare = self._spare
-        return routed
+        return routed.among(self.ranks)
+
+    def among(self, ranks: Ranks) -> "Backend":
+        """The same backend and buffers, for rows that these ranks share."""
+        if ranks is self.ranks:
+            return self
+        shared = copy(self)
+        shared.ranks = ranks
+        return shared
+
+    def alone(self) -> "Backend":
+        """For a matrix that every rank has whole, such as a sample of the rows."""
+        return self.among(ALONE)
 
     def threads_for(self, size: int) -> AbstractContextManager[None]:
         """Within this, torch's own operations are threaded only if work of this size repays it."""
         return torch_threads(size >= _SIZE_TO_THREAD)
 
     def in_float64(self) -> "Backend":
-        return Backend(self._bare, self.device, torch.float64, self._origin)
+        return Backend(self._bare, self.device, torch.float64, self._origin).among(self.ranks)
 
     def empty(self, *shape: int) -> Tensor:
         """A contiguous tensor, fit to hand to the caller. Beyond the limit, it lies in a file."""

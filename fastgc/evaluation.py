@@ -90,6 +90,7 @@ def evaluate(
             f"graph must be a fastgc.Graph with labels, not {type(graph).__name__}. "
             "Build one with Graph(adjacency, features, labels=classes)."
         )
+    graph.ranks.refuse("evaluate", "Fit, and score graph.gather(model.labels_).")
     if graph.labels is None or not metrics.count_labelled(graph.labels):
         raise ValueError(
             "The graph has no true classes to score against. "

@@ -59,9 +59,14 @@ def size_text(size: float) -> str:
 
 
 class Memory:
-    """The memory of one fit. The limit is on the whole process; None adds all that is free."""
+    """The memory of one fit. The limit is on the whole process; None adds all that is free.
 
-    def __init__(self, limit: int | None, n_nodes: int, inputs: Iterable[np.ndarray] = ()) -> None:
+    That is divided among the `sharers`, which are the ranks on this machine.
+    """
+
+    def __init__(
+        self, limit: int | None, n_nodes: int, inputs: Iterable[np.ndarray] = (), sharers: int = 1
+    ) -> None:
         self._process, self._slab = psutil.Process(), n_nodes * SLAB_BYTES
         self._files = [weakref.ref(each) for each in set(map(_file_of, inputs)) if each is not None]
         self._spilled: dict[int, int] = {}
@@ -69,7 +74,7 @@ class Memory:
         self._watcher: threading.Thread | None = None
         self._finished = threading.Event()
         self._at_start = self._held()
-        self.limit = self._at_start + free_bytes() if limit is None else limit
+        self.limit = self._at_start + free_bytes() // sharers if limit is None else limit
 
     def room(self) -> int:
         """The bytes that more buffers may take, beside a slab and the workspace."""

@@ -43,7 +43,7 @@ class Ranks:
         return part
 
     def agreed(self, value: Value) -> Value:
-        """The first rank's, where machines might round differently."""
+        """The first rank's. A tensor is overwritten with it."""
         return value
 
     def join(self, rows: Value) -> Value:
@@ -54,6 +54,10 @@ class Ranks:
         """The rows of these nodes, wherever they are."""
         return rows[nodes]
 
+    def largest(self, values: Any, count: int) -> tuple[Any, Any]:
+        """The largest values of a tensor over the nodes, and those nodes."""
+        return values.topk(count)
+
     def texts(self, text: str) -> list[str]:
         """Each rank's."""
         return [text]
@@ -62,7 +66,17 @@ class Ranks:
         """If one rank raises within this, all do."""
         return nullcontext()
 
-    def refuse(self, what: str, remedy: str) -> None:
+    def check_alike(self, text: str, what: str) -> None:
+        """Raise unless every rank has the same text."""
+        first, *others = self.texts(text)
+        for rank, other in enumerate(others, 1):
+            if other != first:
+                raise ValueError(
+                    f"All ranks need the same {what}, but rank 0 has {first}, "
+                    f"and rank {rank} has {other}."
+                )
+
+    def refuse(self, what: str, remedy: str = "Run it in one process.") -> None:
         """Raise if there are several."""
         if self.count > 1:
             raise ValueError(f"{what} cannot run on a graph that is split among ranks. {remedy}")

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from fastgc import __version__
+from fastgc.cli.launch import launched_rank
 
 # Each is defined under its own name, in the module of that name.
 _COMMANDS = ["cluster", "demo", "evaluate", "plot", "bench", "profile", "convert", "info"]
@@ -55,5 +56,8 @@ def _fail(message: str, exit_code: int = 1) -> NoReturn:
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="fastgc")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Cluster the nodes of an attributed graph. To see it work, run `fastgc demo`."""
+    if launched_rank() is not None and context.invoked_subcommand != "cluster":
+        _fail(f"`fastgc {context.invoked_subcommand}` runs in one process. Leave torchrun out.", 2)

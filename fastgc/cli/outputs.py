@@ -8,7 +8,7 @@ import click
 
 import fastgc
 from fastgc.cli.display import print_rows, spinner
-from fastgc.cli.job import FromOptions, Job
+from fastgc.cli.job import FromOptions, Job, Run
 from fastgc.cli.options import file_option, option_group
 from fastgc.cli.source import Source
 from fastgc.cli.summary import describe_fit, describe_markers
@@ -58,8 +58,30 @@ class Outputs(FromOptions):
     def produce(self, job: Job, source: Source) -> None:
         """Check the paths, run the job, write the files and print the summary."""
         self._check(job, source)
-        graph, model, facts = job.run(source)
-        rows = [*describe_fit(graph, model), *describe_markers(graph, model), *facts]
+        run = job.run(source)
+        self._write(job, source, run, [*describe_fit(run.graph, run.model)])
+
+    def produce_together(self, job: Job, source: Source, rank: int) -> None:
+        """The same on several ranks, of which the first writes and prints."""
+        if self.report or self.save_model:
+            raise click.UsageError("--report and --save-model need one process, without torchrun.")
+        if rank == 0:
+            self._check(job, source)
+        graph, model, facts = run = job.run(source)
+        assert isinstance(graph, fastgc.distributed.SplitGraph)
+        model.labels_ = graph.gather(model.labels_)
+        if not job.trains:
+            model.confidence_ = graph.gather(model.confidence_)
+        if self.embedding:
+            model.embedding_ = graph.gather(model.embedding_, to=0)
+        summary = [*describe_fit(graph, model)]  # Each rank counts its own edges.
+        if rank == 0:
+            facts.append(("Ranks", str(graph.ranks.count)))
+            self._write(job, source, run, summary)
+
+    def _write(self, job: Job, source: Source, run: Run, summary: list[tuple[str, str]]) -> None:
+        graph, model, facts = run
+        rows = [*summary, *describe_markers(graph, model), *facts]
         if self.output is None:
             rows.append(("Output", "none; add -o labels.csv to save each node's cluster"))
         else:

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastgc.distributed.graph import TIMEOUT, SplitGraph
-from fastgc.distributed.group import Group, check_alike
+from fastgc.distributed.group import Group
 from fastgc.features import SPARSE_SHARE, own_features
 from fastgc.graph import name_relations
 from fastgc.io.contents import Contents
@@ -36,7 +36,7 @@ def from_rows(adjacency: Any, features: Any = None, *, timeout: float = TIMEOUT)
                 "Give at least one relation, with the same rows in each and in features. "
                 f"Rank {ranks.rank} has {sorted(heights)} rows."
             )
-        check_alike(ranks, f"{list(blocks)} {'without' if own is None else 'with'} features", "data")
+        ranks.check_alike(f"{list(blocks)} {'without' if own is None else 'with'} features", "data")
         ranks.hold(heights.pop())
         if (widths := {each.shape[1] for each in blocks.values()}) != {ranks.total(0)}:
             raise ValueError(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgc.distributed.group import Group, check_alike
+from fastgc.distributed.group import Group
 from fastgc.graph import Graph
 from fastgc.io.contents import Contents
 from fastgc.matrices import as_numbers
@@ -25,7 +25,7 @@ class SplitGraph(Graph):
         self._node_names, self._labels = own.node_names, own.labels
         self._feature_names, self._columns = own.feature_names, own.columns
         kind = None if own.features is None else (own.features.shape[1], str(own.features.dtype))
-        check_alike(ranks, repr(kind), "number and type of features")
+        ranks.check_alike(repr(kind), "number and type of features")
         self.lock()
 
     @property
@@ -51,7 +51,7 @@ class SplitGraph(Graph):
                 )
             if to is not None and to not in range(self._ranks.count):
                 raise ValueError(f"to must be a rank below {self._ranks.count}, not {to!r}.")
-            check_alike(self._ranks, f"{own.dtype} {own.shape[1:]} to {to}", "kind of values")
+            self._ranks.check_alike(f"{own.dtype} {own.shape[1:]} to {to}", "kind of values")
             return self._ranks.join(own, to)
 
     def __repr__(self) -> str:

@@ -87,16 +87,20 @@ class Group(Ranks):
         joined = rows.new_empty(sum(sizes), *rows.shape[1:])
         for rank, part in enumerate(joined.split(sizes)):
             if part.numel():
-                self._link.call(dist.broadcast, part.copy_(rows) if rank == self.rank else part, rank)
+                self._link.call(
+                    dist.broadcast, part.copy_(rows) if rank == self.rank else part, rank
+                )
         return joined
 
     def take(self, rows: Any, nodes: Any) -> Any:
-        return self.in_order(rows[self.find(nodes)[1]], nodes)
+        on_host = nodes.cpu().numpy() if isinstance(nodes, Tensor) else nodes
+        by_owner = np.argsort(np.searchsorted(self.bounds, on_host, "right"), kind="stable")
+        return self.join(rows[self.find(nodes)[1]])[np.argsort(by_owner)]
 
-    def in_order(self, found: Any, nodes: Any) -> Any:
-        """A row for each of `nodes`, from those that each rank has `found` for its own."""
-        owners = np.searchsorted(self.bounds, nodes.cpu() if torch.is_tensor(nodes) else nodes, "right")
-        return self.join(found)[np.argsort(np.argsort(owners, kind="stable"))]
+    def largest(self, values: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        own, rows = values.topk(min(count, len(values)))
+        top, places = self.join(own).topk(count)
+        return top, self.join(rows + self.first)[places]
 
     def texts(self, text: str) -> list[str]:
         joined = self.join(np.frombuffer(f"{text}\0".encode(), np.uint8))
@@ -132,16 +136,6 @@ class Group(Ranks):
         packed = value.contiguous()
         self._link.call(collective, packed, option)
         return value if packed is value else value.copy_(packed)
-
-
-def check_alike(ranks: Ranks, text: str, what: str) -> None:
-    """Refuse to go on if the ranks would do different things."""
-    texts = ranks.texts(text)
-    if other := next((rank for rank, each in enumerate(texts) if each != texts[0]), 0):
-        raise ValueError(
-            f"All ranks must have the same {what}, but rank 0 has {texts[0]} and rank {other} has "
-            f"{texts[other]}."
-        )
 
 
 def _as_tensor(array: np.ndarray) -> Tensor:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from fastgc.blocks import map_blocks
 from fastgc.distributed.graph import TIMEOUT, SplitGraph
-from fastgc.distributed.group import Group, check_alike
+from fastgc.distributed.group import Group
 from fastgc.features import is_mapped
 from fastgc.graph import Graph
 from fastgc.io.archive import damaged, is_archive
@@ -79,7 +79,7 @@ def _share_out(ranks: Group, whole: Contents) -> None:
                 "ranks. Leave it out, or expand it with relation.to_scipy()."
             )
     sizes = {name: (each.n_nodes, each.n_edges) for name, each in whole.relations.items()}
-    check_alike(ranks, repr(sizes), "graph, as (nodes, edges)")
+    ranks.check_alike(repr(sizes), "graph, as (nodes, edges)")
     offsets = [each.indptr for each in whole.relations.values()]
     offsets += [whole.features.indptr] if sp.issparse(whole.features) else []
     size = min(map(len, offsets)) - 1
@@ -95,7 +95,9 @@ def _share_out(ranks: Group, whole: Contents) -> None:
 def _own_part(ranks: Group, whole: Contents, check: bool) -> SplitGraph:
     size, relations = ranks.total(0), {}
     vectors = [whole.labels, whole.node_names, *(e.diagonal for e in whole.relations.values())]
-    if any(np.shape(each)[:1] != (size,) for each in [*vectors, whole.features] if each is not None):
+    if any(
+        np.shape(each)[:1] != (size,) for each in [*vectors, whole.features] if each is not None
+    ):
         raise ValueError("its arrays differ in length")
     for name, edges in whole.relations.items():
         rows = _own_rows(ranks, Rows(edges.indptr, edges.indices, edges.weights), size, name)

@@ -68,7 +68,8 @@ def read_saved_graph(path: Path, options: Options, share: slice | None = None) -
     chosen = choose_relations(available, options.relations)
     try:
         relations = {
-            name: _read_relation(arrays, f"relations/{available.index(name)}/", whole) for name in chosen
+            name: _read_relation(arrays, f"relations/{available.index(name)}/", whole)
+            for name in chosen
         }
         is_sparse = "features/shape" in arrays
         features = _read_csr(arrays, "features/", whole) if is_sparse else arrays.get("features")

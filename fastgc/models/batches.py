@@ -22,12 +22,23 @@ def whole(size: int) -> Batches:
 
 
 def cut_rows(backend: Backend, size: int, row_values: int, batch_size: int) -> Batches:
-    """Even batches, for buffers of `row_values` numbers a row. Memory only affects the blocks."""
-    count = -(-size // batch_size)
-    stripes = _cut(slice(0, size), 1 if count == 1 else min(size, count * _STRIPES_A_BATCH))
-    most = block_rows(backend, size, row_values)
+    """Even batches, for buffers of `row_values` numbers a row. Memory only affects the blocks.
+
+    They are cut from all nodes, of which this rank has `size` and takes its own.
+    """
+    ranks, most = backend.ranks, block_rows(backend, size, row_values)
+    total, fewest = ranks.total(size), ranks.min(size)
+    if (count := -(-total // batch_size)) > fewest:
+        raise ValueError(f"A rank has {fewest} nodes for {count} batches. Raise batch_size.")
+    stripes_a_batch = max(_STRIPES_A_BATCH, -(-total // fewest))  # Each rank is in every batch.
+    stripes = _cut(slice(0, total), 1 if count == 1 else min(total, count * stripes_a_batch))
+
+    def own_blocks(stripe: slice) -> list[slice]:
+        rows = slice(max(stripe.start - ranks.first, 0), min(stripe.stop - ranks.first, size))
+        return _cut(rows, -(-length(rows) // most)) if length(rows) > 0 else []
+
     return [
-        [block for each in stripes[first::count] for block in _cut(each, -(-length(each) // most))]
+        [block for each in stripes[first::count] for block in own_blocks(each)]
         for first in range(count)
     ]
 
@@ -42,11 +53,14 @@ def block_rows(backend: Backend, size: int, row_values: int) -> int:
 
 
 def rows_of(x: Operator, rows: slice | Tensor) -> Operator:
-    """Only a dense matrix can give fewer than all."""
+    """Some of this rank's rows, or those of any nodes. Only a dense matrix can give a part."""
     if isinstance(rows, slice) and length(rows) == x.shape[0]:
         return x
     assert isinstance(x, Dense)
-    return Dense(x.backend, x.matrix[rows])
+    return Dense(
+        x.backend,
+        x.matrix[rows] if isinstance(rows, slice) else x.backend.ranks.take(x.matrix, rows),
+    )
 
 
 def length(rows: slice) -> int:

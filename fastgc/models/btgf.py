@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
+import numpy as np
 from torch import Tensor
 
 from fastgc.matrices import Matrix
@@ -16,7 +17,7 @@ from fastgc.models.stable.smoothing import Smoothing, stable_values
 from fastgc.models.trained import TrainedClusterer
 from fastgc.models.training import Network
 from fastgc.operators import Dense, Operator, Product, Ridge, Sum, as_operator, graph_filter, power
-from fastgc.ops import kmeans
+from fastgc.ops.kmeans import kmeans_among
 from fastgc.ops.learned_filter import LearnedFilter
 from fastgc.relation import Relation
 
@@ -127,7 +128,7 @@ class BTGF(TrainedClusterer[BTGFSettings]):
         return {key: dict(zip(names, row, strict=False)) for key, row in _PUBLISHED.items()}
 
     def _working_values(self, problem: Problem) -> int:
-        settings, size, views = self.settings(), problem.n_nodes, len(problem.relations)
+        settings, size, views = self.settings(), problem.n_rows, len(problem.relations)
         width = settings.width(problem.n_clusters)
         if settings.closed_form_start:
             row_values = (4 * views + 3) * (width + 1)
@@ -139,6 +140,8 @@ class BTGF(TrainedClusterer[BTGFSettings]):
         return filters + (4 * views + 9) * size * width
 
     def _network(self, problem: Problem, settings: BTGFSettings) -> Network:
+        if settings.filter == "learned" and np.shape(problem.features)[1:] >= (problem.n_nodes,):
+            problem.backend.ranks.refuse("The learned filter of as many features as nodes")
         network = BTGFNetwork(problem, _views(problem, problem.features, settings), settings)
         network.start_at_random()
         return network
@@ -154,7 +157,9 @@ class BTGF(TrainedClusterer[BTGFSettings]):
         network = BTGFNetwork(problem, views, settings)
         network.start_from(_START_SCALE * smoothing.axes)
         cut = first_cut(network, smoothing)
-        means = partial(cluster_means, problem.backend, labels=cut.labels, k=problem.n_clusters)
+        means = partial(
+            cluster_means, smoothing.judge.backend, labels=cut.labels, k=problem.n_clusters
+        )
         network.place_centers(judged_rows(network, smoothing.judge), means)
         return network, cut
 
@@ -162,7 +167,7 @@ class BTGF(TrainedClusterer[BTGFSettings]):
         centers = network.weights.get("centers")
         if centers is None:
             return super()._label(problem, network, embedding)
-        return kmeans(embedding, problem.n_clusters, init=centers, max_iter=0).labels
+        return kmeans_among(problem.backend.ranks, embedding, centers, max_iter=0).labels
 
 
 def _learned_view(relation: Relation, x: Dense, settings: BTGFSettings) -> Dense:

@@ -11,16 +11,15 @@ from torch import Tensor
 
 from fastgc.backends import Backend
 from fastgc.checks import check_choice, check_count, check_positive
-from fastgc.models.batches import length, rows_of, whole
+from fastgc.models.batches import rows_of, whole
 from fastgc.models.problem import Problem
 from fastgc.models.settings import Settings
 from fastgc.models.training import Network
 from fastgc.operators import Operator
-from fastgc.ops import kmeans
 from fastgc.ops.barlow_twins import OFF_DIAGONAL, BarlowTwins
 from fastgc.ops.cluster_kl import add_squared_gap
 from fastgc.ops.cosine_error import CosineError
-from fastgc.ops.kmeans import KMeans, draw_fractions
+from fastgc.ops.kmeans import KMeans, draw_fractions, kmeans_among
 
 LLOYD_STEPS = 15
 _BATCH_NORM_EPSILON = 1e-5
@@ -127,8 +126,8 @@ class BTGFNetwork(Network):
         self.randomize(layers[:, width:], width, generator)
         if "bias" in self.weights:
             self.randomize(self.weights["bias"][:, :width], len(layers), generator)
-        k = self._problem.n_clusters
-        self.place_centers(self.embed(), lambda z: kmeans(z, k, random_state=generator).centers)
+        k, ranks = self._problem.n_clusters, self.backend.ranks
+        self.place_centers(self.embed(), lambda z: kmeans_among(ranks, z, k, generator).centers)
 
     def start_from(self, axes: Tensor) -> None:
         """Encode onto orthogonal axes, and decode by their transpose."""
@@ -144,7 +143,7 @@ class BTGFNetwork(Network):
     def embed(self) -> Tensor:
         if len(self.blocks) == 1:
             return self._encode(self.blocks[0]).embedding
-        embedding = self.backend.empty(self._problem.n_nodes, self._parts["centers"])
+        embedding = self.backend.empty(self._problem.n_rows, self._parts["centers"])
         for rows in self.blocks:
             self.backend.kernels.combine(self._encode(rows).embedding, embedding[rows])
         return embedding
@@ -155,7 +154,7 @@ class BTGFNetwork(Network):
     def step(self, batch: int = 0) -> list[Tensor]:
         backend, settings, blocks = self.backend, self._settings, self.batches[batch]
         count, total = len(self.views), self._problem.n_nodes if settings.reduction == "sum" else 1
-        per_node = total / sum(map(length, blocks))
+        per_node = total / self.batch_sizes[batch]
         per_view = 1.0 if settings.view_reduction == "sum" else 1 / count
         decoder = self.weights["layers"][:, self._width :]
         error = CosineError(backend, decoder, settings.reconstruction_weight * per_node * per_view)
@@ -176,7 +175,9 @@ class BTGFNetwork(Network):
             if settings.cluster_loss == "kl":
                 for sums, own, (z, _) in zip(frequencies, centers, block.parts, strict=False):
                     sums.add_(backend.kernels.soft_assign(z, own, None))
-        decorrelation, losses = barlow.finish(), []
+        if settings.cluster_loss == "kl":
+            backend.ranks.sum(frequencies)
+        decorrelation, losses = barlow.finish(self.batch_sizes[batch]), []
 
         self.flat_gradients.zero_()
         for rows in blocks:
@@ -185,7 +186,7 @@ class BTGFNetwork(Network):
             barlow.add_gradients(block.codes, block.slopes)
             losses.append(torch.stack([self._reconstruct(block, rows, error), clustering]))
         error.finish_gradient(self.gradients["layers"][:, self._width :])
-        reconstruction, clustering = torch.stack(losses).sum(0)
+        reconstruction, clustering = backend.ranks.sum(torch.stack(losses).sum(0))
         return [reconstruction, decorrelation, clustering]
 
     def fresh_centers(self, number: int, z: Tensor) -> Tensor:

@@ -16,12 +16,14 @@ from fastgc.checks import check_choice, check_n_clusters, make_generator
 from fastgc.gpu_memory import out_of_memory
 from fastgc.graph import Graph
 from fastgc.memory import SLAB_BYTES, Memory, parse_limit, size_text
+from fastgc.models.agreement import agree_on_start, confirm_results
 from fastgc.models.extension import extend_embedding, extend_labels
 from fastgc.models.known_nodes import KnownNodes
 from fastgc.models.parameters import Parameters
 from fastgc.models.problem import Problem
 from fastgc.models.relations import choose_relations
 from fastgc.models.saving import load_model, save_model
+from fastgc.ranks import ALONE, Ranks
 from fastgc.streaming import BLOCKS_BYTES
 
 
@@ -40,6 +42,11 @@ class GraphClusterer(Parameters, ABC):
 
     def fit(self, graph: Any, y: Any = None, *, features: Any = None) -> Self:
         """Cluster a `Graph`, or any adjacency with its `features`. `y` is ignored."""
+        with (graph.ranks if isinstance(graph, Graph) else ALONE).together():
+            self._fit(graph, features)
+        return self
+
+    def _fit(self, graph: Any, features: Any) -> None:
         choose_device(self.device, self.backend)  # Before the work of building a graph.
         parse_limit(self.memory_limit)
         graph = _as_graph(graph, features)
@@ -47,15 +54,15 @@ class GraphClusterer(Parameters, ABC):
         names = list(choose_relations(graph, self._relation_names()))
         with self._working_on(graph, names, n_clusters, self.random_state) as problem:
             labels, embedding = self._cluster(problem)
-            self.labels_ = _number_by_size(labels).cpu().numpy()
+            self.labels_ = _number_by_size(labels, graph.ranks).cpu().numpy()
             if not embedding.is_contiguous():
                 embedding = problem.backend.empty(*embedding.shape).copy_(embedding)
             self.embedding_ = embedding.cpu().numpy()
             problem.backend.free_buffers()
             self.relations_, self.n_features_in_ = names, graph.n_features
-            self._known = KnownNodes.of(graph)
+            self._known = KnownNodes.of(graph) if graph.ranks.count == 1 else None
             self._describe(problem)
-        return self
+            confirm_results(self, problem)
 
     def fit_predict(self, graph: Any, y: Any = None, *, features: Any = None) -> np.ndarray:
         """Fit, and return each node's cluster."""
@@ -75,7 +82,7 @@ class GraphClusterer(Parameters, ABC):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the parameters and the results to a file, which `fastgc.load` opens."""
-        self._check_fitted()
+        self._known_nodes()
         save_model(self, path)
 
     @classmethod
@@ -88,14 +95,14 @@ class GraphClusterer(Parameters, ABC):
     def _extend(
         self, extend: Callable[..., Tensor], result: str, graph: Any, features: Any
     ) -> np.ndarray:
-        self._check_fitted()
-        graph = _as_graph(graph, features)
-        if graph.n_features != self.n_features_in_ and self._known.kind != "names":
+        nodes, graph = self._known_nodes(), _as_graph(graph, features)
+        graph.ranks.refuse("predict and transform", "Give them the whole graph.")
+        if graph.n_features != self.n_features_in_ and nodes.kind != "names":
             raise ValueError(
                 f"The fit had {self.n_features_in_} features, but this graph has "
                 f"{graph.n_features}. Give the same columns."
             )
-        old, new = self._known.find(graph)
+        old, new = nodes.find(graph)
         known = getattr(self, result)[old]
         if len(new) == graph.n_nodes:
             return known[np.argsort(new)]
@@ -118,11 +125,15 @@ class GraphClusterer(Parameters, ABC):
         device = choose_device(self.device, self.backend)
         dtype = getattr(torch, check_choice(self.dtype, "dtype", ("float32", "float64")))
         relations, generator = choose_relations(graph, names), make_generator(random_state)
-        memory = Memory(parse_limit(self.memory_limit), graph.n_nodes, _arrays_of(graph))
+        used, ranks = list(relations.values()), graph.ranks
+        limit, n_rows = parse_limit(self.memory_limit), len(used[0].diagonal)
+        memory = Memory(limit, n_rows, _arrays_of(graph), ranks.on_this_machine)
         with memory.enforced():
-            backend = choose_backend(device.backend, device.device, dtype, self.precision)
-            used = list(relations.values())
+            backend = choose_backend(device.backend, device.device, dtype, self.precision).among(
+                ranks
+            )
             problem = Problem(used, graph.features, n_clusters, backend, generator, graph.columns)
+            problem = agree_on_start(self, problem)
             buffers = self._working_values(problem) * dtype.itemsize
             if backend.device.type == "cuda":
                 problem = _fitted_to_gpu(problem, buffers)
@@ -138,11 +149,17 @@ class GraphClusterer(Parameters, ABC):
                 remedy = "Use device='cpu', or a narrower embedding."
                 raise out_of_memory(error, remedy, problem.input_bytes + buffers) from None
 
-    def _check_fitted(self) -> None:
+    def _known_nodes(self) -> KnownNodes:
         if not hasattr(self, "_known"):
             from sklearn.exceptions import NotFittedError
 
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        if self._known is None:
+            raise ValueError(
+                "A fit on several ranks has only this rank's rows, and cannot predict, transform "
+                "or be saved. Keep graph.gather(model.labels_), or fit in one process."
+            )
+        return self._known
 
     def _evidence(self) -> tuple[dict[str, float], bool]:
         """How much the fit trusted each relation, and whether it used the features."""
@@ -186,9 +203,9 @@ def _arrays_of(graph: Graph) -> Iterator[np.ndarray]:
 def _fitted_to_gpu(problem: Problem, buffers: int) -> Problem:
     """A job that is larger than the GPU stays on the host, and its hops stream through the GPU."""
     free = problem.backend.memory_limit
-    if problem.input_bytes + buffers <= free:
+    if problem.backend.ranks.min(free - problem.input_bytes - buffers) >= 0:
         return problem
-    if (needed := problem.n_nodes * 3 * SLAB_BYTES + BLOCKS_BYTES) > free:
+    if (needed := problem.n_rows * 3 * SLAB_BYTES + BLOCKS_BYTES) > free:
         raise torch.OutOfMemoryError(
             f"This fit needs at least {size_text(needed)} of the GPU, which has "
             f"{size_text(free)} free. Use device='cpu', or free the card."
@@ -196,6 +213,7 @@ def _fitted_to_gpu(problem: Problem, buffers: int) -> Problem:
     return replace(problem, backend=stream_through(problem.backend))
 
 
-def _number_by_size(labels: Tensor) -> Tensor:
+def _number_by_size(labels: Tensor, ranks: Ranks) -> Tensor:
     """Make 0 the largest cluster, and leave no gaps."""
-    return labels.bincount().argsort(descending=True, stable=True).argsort()[labels]
+    sizes = ranks.sum(labels.bincount(minlength=ranks.max(int(labels.max())) + 1))
+    return sizes.argsort(descending=True, stable=True).argsort()[labels]

@@ -28,9 +28,14 @@ class Problem:
         return self.relations[0].n_nodes
 
     @property
+    def n_rows(self) -> int:
+        """The nodes that this rank holds."""
+        return len(self.relations[0].diagonal)
+
+    @property
     def fixed_bytes(self) -> int:
         """What a fit must keep in the host's memory: vectors over nodes, and scaled sparse data."""
-        vectors = self.n_nodes * (_NODE_BYTES + _RELATION_BYTES * len(self.relations))
+        vectors = self.n_rows * (_NODE_BYTES + _RELATION_BYTES * len(self.relations))
         if self.features is None or isinstance(self.features, np.ndarray):
             return vectors
         return vectors + self.features.size * _ENTRY_BYTES

@@ -32,6 +32,7 @@ class RunFile:
     """Written now and then, and on leaving its `with` block for whatever reason.
 
     It holds what training changes. The preparation is repeated, from the same random state.
+    Rank 0 writes it, and all ranks read it.
     """
 
     def __init__(
@@ -58,6 +59,8 @@ class RunFile:
                 self._identity["random"] = random.bit_generator.state = theirs["random"]
             self._check(theirs)
             self._stored = {name: array.copy() for name, array in arrays.items()}
+        done = len(self._stored["losses"]) if "losses" in self._stored else "none"
+        self._backend.ranks.check_alike(f"epochs done: {done}", "checkpoint, in a shared folder")
 
     def restore(self, *parts: Resumable) -> None:
         state = {name: self._tensor(array) for name, array in self._stored.items()}
@@ -84,7 +87,7 @@ class RunFile:
             error.add_note(f"Run it again to resume from {self._path}.")
 
     def _write(self) -> None:
-        if self._unwritten:
+        if self._unwritten and self._backend.ranks.rank == 0:
             write_archive(self._path, "checkpoint", VERSION, self._identity, self._unwritten)
         self._unwritten, self._written_at = {}, time.monotonic()
 
@@ -110,7 +113,7 @@ def _checksum(problem: Problem) -> int:
     for array in _arrays([*problem.relations, problem.features]):
         total = zlib.crc32(repr(array.shape).encode(), total)
         total = zlib.crc32(np.ascontiguousarray(array).data, total)
-    return total
+    return problem.backend.ranks.sum(total)
 
 
 def _arrays(value: Any) -> Iterator[np.ndarray]:

@@ -101,7 +101,7 @@ class SCGC(TrainedClusterer[SCGCSettings]):
         return presets
 
     def _working_values(self, problem: Problem) -> int:
-        settings, size = self.settings(), problem.n_nodes
+        settings, size = self.settings(), problem.n_rows
         width = settings.width(problem.n_clusters)
         inputs = size if problem.features is None else problem.features.shape[1]
         # A block's embeddings and gradients or, if there are several, ÂZ and one view besides.
@@ -123,6 +123,8 @@ class SCGC(TrainedClusterer[SCGCSettings]):
         assert settings.steps is not None
         if not settings.layers and problem.features is None:
             raise ValueError("layers=0 clusters the smoothed features, but the graph has none.")
+        if settings.augmentation in ("drop_edges", "add_edges"):
+            problem.backend.ranks.refuse(f"augmentation={settings.augmentation!r}")
         features = _smooth(problem, augmented_hop(problem, "none"), settings.steps)
         if not settings.layers:
             return Unencoded(features)

@@ -53,7 +53,8 @@ class LayeredNetwork(Network):
         for name, weights in self.weights.items():
             self.randomize(weights, fan_ins[name], problem.generator)
 
-        self.noise = Noise(settings.noise, int(problem.generator.integers(2**63)), self.epoch)
+        seed = int(problem.generator.integers(2**63))
+        self.noise = Noise(settings.noise, seed, self.epoch, backend.ranks.first)
         self._loss = squared_loss(backend, problem.relations, width)
         self._outputs = [[backend.aligned(size, width) for _ in depths] for _ in features]
         self._inputs = [

@@ -8,7 +8,7 @@ from torch import Tensor
 from fastgc.backends import Backend
 from fastgc.checks import check_choice, check_count, check_positive
 from fastgc.models.augmentation import AUGMENTATIONS
-from fastgc.models.batches import length, rows_of
+from fastgc.models.batches import rows_of
 from fastgc.models.problem import Problem
 from fastgc.models.settings import Settings
 from fastgc.models.training import Network
@@ -68,25 +68,27 @@ class SCGCNetwork(Network):
     terms = ("neighbor",)
 
     def __init__(self, problem: Problem, features: Operator, settings: SCGCSettings) -> None:
-        backend, (size, inputs) = problem.backend, features.shape
+        backend, inputs = problem.backend, features.shape[1]
         self._width = width = settings.width(problem.n_clusters)
         (self.features,), batches = settings.plan(problem, [features], 6 * width)
         biases = {"biases": (1, 2 * width)} if settings.bias else {}
         super().__init__(backend, batches, encoders=(inputs, 2 * width), **biases)
-        self.noise = Noise(settings.noise, int(problem.generator.integers(2**63)), self.epoch)
+        seed, self._size = int(problem.generator.integers(2**63)), problem.n_nodes
+        self.noise = Noise(settings.noise, seed, self.epoch, backend.ranks.first)
         self._buffers = cache(partial(_Buffers, backend, width))
-        if len(self.blocks) == 1:
+        self._is_whole = backend.ranks.max(len(self.blocks)) == 1
+        if self._is_whole:
             self._transposed = features.transposed()
             self._whole_loss = squared_loss(backend, problem.relations, width)
         else:
-            self._loss = FactoredLoss(backend, problem.relations, 1 / size**2)
+            self._loss = FactoredLoss(backend, problem.relations, 1 / self._size**2)
             self._pulls: list[Tensor] = []
 
     def start_from(self, axes: Tensor) -> None:
         self.weights["encoders"].copy_(axes.repeat(1, 2))
 
     def step(self, batch: int = 0) -> list[Tensor]:
-        if len(self.blocks) == 1:
+        if self._is_whole:
             if "biases" in self.gradients:
                 self.gradients["biases"].zero_()
             block = self._encode(self.features, self.noise)
@@ -97,7 +99,7 @@ class SCGCNetwork(Network):
         if batch == 0:
             self._gather_neighbors()
         blocks = self.batches[batch]
-        scale = self.features.shape[0] / sum(map(length, blocks))
+        scale = self._size / self.batch_sizes[batch]
         grams, overlap = self._sums(blocks)
         for rows in blocks:
             block = self._encode_rows(rows)
@@ -148,6 +150,7 @@ class SCGCNetwork(Network):
                 for view, gram in zip(views, grams, strict=True):
                     backend.kernels.gram(view, part)
                     gram.add_(part)
+        backend.ranks.sum_each(grams, overlap)
         return grams.to(backend.dtype), overlap
 
     def _add_gradients(self, block: _Buffers, transposed: Operator) -> None:
@@ -160,7 +163,7 @@ class SCGCNetwork(Network):
             self.gradients["biases"] += kernels.column_sums(block.outputs)
 
     def _encode_rows(self, rows: slice) -> _Buffers:
-        noise = self.noise._replace(first_node=rows.start)
+        noise = self.noise._replace(first_node=self.noise.first_node + rows.start)
         return self._encode(rows_of(self.features, rows), noise)
 
     def _encode(self, features: Operator, noise: Noise | None) -> _Buffers:

@@ -58,11 +58,11 @@ class Settings:
         batch_size = named[str(self.batch_size)] if is_named else int(self.batch_size)
         if not all(isinstance(each, Dense) for each in inputs):
             if is_named or batch_size >= size:
-                return inputs, whole(size)
+                return inputs, whole(problem.n_rows)
             if problem.features is None:
                 raise ValueError(
                     "With no features, the papers' variants would need an n × n matrix for "
                     "mini-batches. Leave batch_size out, or use variant='stable'."
                 )
             inputs = [each.to_dense() for each in inputs]
-        return inputs, cut_rows(problem.backend, size, row_values, batch_size)
+        return inputs, cut_rows(problem.backend, problem.n_rows, row_values, batch_size)

@@ -21,7 +21,7 @@ from fastgc.models.stable.judge import Cut
 from fastgc.models.stable.selection import Selection
 from fastgc.models.stable.smoothing import Smoothing, choose_smoothing
 from fastgc.models.training import Network, Trainer
-from fastgc.ops import kmeans
+from fastgc.ops.kmeans import kmeans_among
 from fastgc.progress import progress_bar
 from fastgc_kernels.arguments import AdamSettings
 
@@ -42,7 +42,11 @@ class Checkpoint:
 
     def labels(self) -> np.ndarray:
         """The `labels_` of a fit that ends here."""
-        return _number_by_size(self._label(self._embed())).cpu().numpy()
+        return (
+            _number_by_size(self._label(self._embed()), self._trainer.network.backend.ranks)
+            .cpu()
+            .numpy()
+        )
 
     def _embed(self) -> Tensor:
         if self._trainer.done != self.epoch:
@@ -127,6 +131,9 @@ class TrainedClusterer(GraphClusterer, Generic[AnySettings]):
             Trainer, epochs=settings.epochs, adam=adam, running_sum=settings.running_sum
         )
         if not settings.closed_form_start:
+            if problem.features is None:
+                remedy = "Use variant='stable', or one process."
+                problem.backend.ranks.refuse("A paper's variant without features", remedy)
             trainer, selection = train(self._network(problem, settings)), None
         else:
             width, depth = settings.width(problem.n_clusters), getattr(settings, "steps", None)
@@ -163,7 +170,9 @@ class TrainedClusterer(GraphClusterer, Generic[AnySettings]):
                 selection.update()
 
     def _label(self, problem: Problem, network: Any, embedding: Tensor) -> Tensor:
-        return kmeans(embedding, problem.n_clusters, random_state=problem.generator).labels
+        return kmeans_among(
+            problem.backend.ranks, embedding, problem.n_clusters, problem.generator
+        ).labels
 
     def _preview_labels(self, problem: Problem, network: Network, embedding: Tensor) -> Tensor:
         aside = replace(problem, generator=deepcopy(problem.generator))

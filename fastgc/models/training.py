@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from fastgc.backends import Backend
-from fastgc.models.batches import Batches
+from fastgc.models.batches import Batches, length
 from fastgc.profiling import hook
 from fastgc_kernels.arguments import AdamSettings
 
@@ -31,6 +31,9 @@ class Network(ABC):
     def __init__(self, backend: Backend, batches: Batches, **shapes: tuple[int, int]) -> None:
         self.backend, self.batches = backend, batches
         self.blocks = sorted(chain.from_iterable(batches), key=lambda rows: rows.start)
+        counts = np.array([sum(map(length, blocks)) for blocks in batches])
+        self.batch_sizes: list[int] = backend.ranks.sum(counts).tolist()
+        """On all ranks."""
         self.epoch = torch.zeros((), dtype=torch.int64, device=backend.device)
         pitches = [-(-columns // _ROW_MULTIPLE) * _ROW_MULTIPLE for _, columns in shapes.values()]
         sizes = [rows * pitch for (rows, _), pitch in zip(shapes.values(), pitches, strict=True)]
@@ -48,7 +51,7 @@ class Network(ABC):
 
     @abstractmethod
     def step(self, batch: int = 0) -> list[Tensor]:
-        """Fill in one batch's gradients, and return the terms of the loss in float64."""
+        """Fill in this rank's share of one batch's gradients. Return the loss's terms in float64."""
 
     @abstractmethod
     def embed(self) -> Tensor:
@@ -79,10 +82,11 @@ class Trainer:
 
     def run(self, singly: bool = False) -> Iterator[int]:
         """Train, yielding the number of epochs done after each run of them, or after each one."""
-        epochs = _repeat(self._epoch, self.network.backend.device)
-        length = 1 if singly else self.epochs_a_run
+        backend = self.network.backend  # A replay would not notice that another rank has failed.
+        epochs = _repeat(self._epoch, backend.device, backend.ranks.count == 1)
+        period = 1 if singly else self.epochs_a_run
         while self.done < self._epochs:
-            count = min(length - self.done % length, self._epochs - self.done)
+            count = min(period - self.done % period, self._epochs - self.done)
             for _ in range(count):
                 next(epochs)
             self.done += count
@@ -126,17 +130,18 @@ class Trainer:
         state = self._mean, self._square, self._running_sum, self._steps, self._adam
         for batch in range(len(network.batches)):
             losses.append(torch.stack(network.step(batch)))
+            network.backend.ranks.sum(network.flat_gradients)
             network.backend.kernels.adam(network.flat_weights, network.flat_gradients, *state)
             self._steps += 1
         self._losses.index_copy_(0, network.epoch[None], torch.stack(losses).mean(0, keepdim=True))
         network.epoch += 1
 
 
-def _repeat(epoch: Callable[[], None], device: torch.device) -> Iterator[None]:
+def _repeat(epoch: Callable[[], None], device: torch.device, replay: bool = True) -> Iterator[None]:
     """Run one more epoch at each step. On a GPU, all but the first replay a CUDA graph."""
     epoch()  # It compiles the kernels and fills the pool of buffers, which a capture cannot do.
     yield
-    if device.type == "cuda" and not hook.timelines:  # A profile could not see into a replay.
+    if replay and device.type == "cuda" and not hook.timelines:  # A profile could not see into one.
         epoch = _capture(epoch).replay
     while True:
         epoch()

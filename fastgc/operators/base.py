@@ -18,7 +18,10 @@ _COPY_BYTES = 256 << 20
 
 
 class Operator(ABC):
-    """A linear map, with products from both sides."""
+    """A linear map, with products from both sides.
+
+    Among ranks, it has this rank's rows, and a product with its transpose is this rank's share.
+    """
 
     def __init__(self, backend: Backend, shape: tuple[int, int], cost: float) -> None:
         self.backend, self.shape = backend, shape
@@ -54,7 +57,8 @@ class Operator(ABC):
     def column_blocks(self) -> Iterator[tuple[slice, Tensor]]:
         """The whole matrix, a block of columns at a time. The next block overwrites the last."""
         rows, columns = self.shape
-        step = max(16, _BLOCK_VALUES // max(rows, columns) // 128 * 128 or 64)
+        usual_rows = self.backend.ranks.total(rows) // self.backend.ranks.count
+        step = max(16, _BLOCK_VALUES // max(usual_rows, columns) // 128 * 128 or 64)
         for start in range(0, columns, step):
             with self.backend.borrow(rows, min(step, columns - start)) as block:
                 self.columns(start, block)
@@ -75,11 +79,11 @@ class Operator(ABC):
         return squares
 
     def gram(self) -> Tensor:
-        """selfᵀ @ self."""
+        """selfᵀ @ self, over the rows of all ranks."""
         out, transposed = self.backend.empty(self.shape[1], self.shape[1]), self.transposed()
         for columns, block in self.column_blocks():
             transposed.apply(block, out[:, columns])
-        return out
+        return self.backend.ranks.sum(out)
 
     def to_dense(self) -> "Dense":
         matrix = self.backend.aligned(*self.shape)
@@ -93,7 +97,8 @@ class Operator(ABC):
 
     def cheapest(self) -> "Operator":
         """Itself or its dense form, whichever is quicker to apply many times."""
-        return self.to_dense() if Dense.cost_of(self.shape) < self.cost else self
+        saving = self.backend.ranks.sum(self.cost - Dense.cost_of(self.shape))
+        return self.to_dense() if saving > 0 else self
 
 
 class Dense(Operator):
@@ -125,7 +130,7 @@ class Dense(Operator):
     def gram(self) -> Tensor:
         out = self.backend.empty(self.shape[1], self.shape[1])
         self.backend.kernels.gram(self.matrix, out)
-        return out
+        return self.backend.ranks.sum(out)
 
     def to_dense(self) -> "Dense":
         return self

@@ -23,7 +23,7 @@ class Ridge(Operator):
 
     def __init__(self, basis: Operator, gamma: float) -> None:
         rows, columns = basis.shape
-        self.on_features = columns < rows
+        self.on_features = columns < basis.backend.ranks.total(rows)
         self._basis, self._transposed, self._gamma = basis, basis.transposed(), float(gamma)
         backend = basis.backend.on_route("feature side" if self.on_features else "node side")
         super().__init__(backend, (rows, rows), 2 * basis.cost + min(basis.shape) ** 2)
@@ -39,7 +39,7 @@ class Ridge(Operator):
 
     def coefficients(self, x: Tensor) -> Tensor:
         """(BᵀB + γI)⁻¹Bᵀx, where B has more rows than columns."""
-        return self._solve(self._transposed @ x)
+        return self._solve(self.backend.ranks.sum(self._transposed @ x))
 
     def fit(self, x: Tensor) -> Fit:
         residual = self.backend.empty(*x.shape)

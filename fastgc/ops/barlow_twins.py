@@ -42,7 +42,7 @@ def barlow_twins(
     def evaluate(*tensors: Tensor) -> Tensor:
         loss = BarlowTwins(chosen, weight, off_diagonal, center)
         loss.add_rows(tensors[:count])
-        value = loss.finish()
+        value = loss.finish(len(tensors[0]))
         if tensors[count] is not None:
             loss.add_gradients(tensors[:count], [each.zero_() for each in tensors[count:]])
         return value
@@ -78,10 +78,11 @@ class BarlowTwins:
             else:
                 self.moments[pair] = Moments(self._backend, z1, z2, self._center)
 
-    def finish(self) -> Tensor:
-        """End the first pass, and return the loss in float64."""
+    def finish(self, size: int) -> Tensor:
+        """End the first pass, over `size` rows on all ranks, and return the loss in float64."""
         losses = []
         for pair, moments in self.moments.items():
+            moments.add_ranks(self._backend.ranks, size)
             correlation = Correlation(self._backend, moments, self._variance_offset)
             error = correlation.matrix.clone()
             error.diagonal().sub_(1)

@@ -31,10 +31,11 @@ def cluster_kl(
 def add_squared_gap(backend: Backend, z: Tensor, centers: Tensor, gradient: Tensor) -> Tensor:
     """The mean of (Q − P)², with its gradient for `z`, through both, added to `gradient`.
 
-    The released BTGF trains on this in place of the KL divergence.
+    The released BTGF trains on this in place of the KL divergence. Each rank returns its share.
     """
-    q = backend.empty(len(z), len(centers))
-    frequencies = backend.kernels.soft_assign(z, centers, q).to(q.dtype)
+    q, ranks = backend.empty(len(z), len(centers)), backend.ranks
+    size = ranks.total(len(z)) * len(centers)
+    frequencies = ranks.sum(backend.kernels.soft_assign(z, centers, q)).to(q.dtype)
     q = q.T.contiguous()  # Torch sums over a few long rows far faster than over many short ones.
     ratio = q / frequencies[:, None]
     p = q * ratio
@@ -42,8 +43,6 @@ def add_squared_gap(backend: Backend, z: Tensor, centers: Tensor, gradient: Tens
     gap = q - p.div_(totals)
     # The gradient of q²/frequency, before P's rows are scaled to sum to 1, times q/frequency.
     through_p = ((gap * p).sum(0) - gap).div_(totals).mul_(ratio)
-    slope = gap.add(through_p, alpha=2).sub_((through_p * ratio).sum(1, keepdim=True))
-    backend.kernels.soft_assign_backward(
-        z, centers, slope.mul_(2 / q.numel()).T, gradient, gradient
-    )
-    return backend.kernels.inner(gap, gap) / q.numel()
+    slope = gap.add(through_p, alpha=2).sub_(ranks.sum((through_p * ratio).sum(1, keepdim=True)))
+    backend.kernels.soft_assign_backward(z, centers, slope.mul_(2 / size).T, gradient, gradient)
+    return backend.kernels.inner(gap, gap) / size

@@ -82,7 +82,7 @@ class CosineError:
 
     def __init__(self, backend: Backend, decoder: Tensor, weight: float) -> None:
         self._backend, self.decoder, self._weight = backend, decoder, weight
-        self._gram = Dense(backend, decoder).gram()
+        self._gram = Dense(backend.alone(), decoder).gram()
         self._mix = torch.zeros_like(self._gram)
 
     def add_rows(

@@ -7,6 +7,7 @@ from fastgc.backends import Backend
 from fastgc.ops._arguments import backend_for, check_same
 from fastgc.ops._autograd import Backward, differentiable
 from fastgc.ops._boundary import operation
+from fastgc.ranks import Ranks
 from fastgc_kernels.arguments import NORM_FLOOR
 
 _SHIFT_SAMPLE = 9
@@ -42,7 +43,7 @@ class Moments:
             # Sums about a typical value do not cancel, however far the columns are from 0.
             step = -(-self.size // _SHIFT_SAMPLE)
             sample = torch.cat([z1[::step], z2[::step]], 1)
-            self.shifts = sample.sort(0).values[self.size // step // 2]
+            self.shifts = backend.ranks.agreed(sample.sort(0).values[self.size // step // 2])
         else:
             self.shifts = z1.new_zeros(z1.shape[1] + z2.shape[1])
         self.product, self.powers = self._kernels.cross_moments(z1, z2, self.shifts)
@@ -52,6 +53,11 @@ class Moments:
         self.product += product
         self.powers += powers
         self.size += len(z1)
+
+    def add_ranks(self, ranks: Ranks, size: int) -> None:
+        """Add the other ranks' rows, which make `size` with these."""
+        ranks.sum_each(self.product, self.powers)
+        self.size = size
 
 
 class Correlation:

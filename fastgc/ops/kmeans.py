@@ -13,6 +13,7 @@ from fastgc.ops._arguments import backend_for, check_same
 from fastgc.ops._autograd import Backward, adjacent, differentiable
 from fastgc.ops._boundary import operation
 from fastgc.ops._rows import center
+from fastgc.ranks import Ranks
 from fastgc_kernels.arguments import Csr
 
 _SAMPLE_PER_CLUSTER = 128
@@ -51,15 +52,8 @@ def kmeans(
         check_same("shapes", init=tuple(init.shape), expected=(k, x.shape[1]))
         if not init.isfinite().all():
             raise ValueError("init must be finite, but holds NaN or infinity.")
-    drawing = make_generator(random_state), check_count(n_init, "n_init"), k
-    with chosen.threads_for(len(x)):
-        unit = _safe_unit(chosen, adjacent(x))
-        solver = KMeans(chosen, adjacent(x) if unit == 1 else adjacent(x) / unit)
-        if init is None:
-            labels, centers, _ = solver.solve(draw_fractions(chosen, *drawing), *limits)
-        else:
-            labels, centers, _ = solver.refine(init.detach()[None] / unit, *limits)
-    centers *= unit
+    drawing = make_generator(random_state), check_count(n_init, "n_init")
+    labels, centers, _ = _solve(chosen, x, k if init is None else init, *drawing, *limits)
     one_hot = Csr(torch.arange(len(x) + 1, device=x.device), labels.int(), None, k)
 
     def forward(x: Tensor) -> tuple[tuple[Tensor, Tensor], Backward]:
@@ -78,6 +72,26 @@ def kmeans(
     return KMeansResult(labels, *differentiable(forward, x))
 
 
+def kmeans_among(
+    ranks: Ranks, x: Tensor, start: int | Tensor, generator: Any = None, max_iter: int = 300
+) -> KMeansResult:
+    """`kmeans` on the rows of all ranks, from a number of clusters or from their centres."""
+    return _solve(backend_for("auto", x=x).among(ranks), x, start, generator, 10, max_iter, 1e-4)
+
+
+def _solve(
+    backend: Backend, x: Tensor, start: int | Tensor, generator: Any, runs: int, *limits: Any
+) -> KMeansResult:
+    with backend.threads_for(len(x)):
+        unit = _safe_unit(backend, adjacent(x))
+        solver = KMeans(backend, adjacent(x) if unit == 1 else adjacent(x) / unit)
+        if isinstance(start, Tensor):
+            found = solver.refine(start.detach()[None] / unit, *limits)
+        else:
+            found = solver.solve(draw_fractions(backend, generator, runs, start), *limits)
+    return KMeansResult(found.labels, found.centers * unit, found.inertia * unit**2)
+
+
 def draw_fractions(backend: Backend, generator: np.random.Generator, runs: int, k: int) -> Tensor:
     """All the randomness of seeding: for each run and centre, a few numbers between 0 and 1."""
     return backend.in_float64().tensor(generator.random((runs, k, 2 + int(math.log(k)))))
@@ -85,7 +99,9 @@ def draw_fractions(backend: Backend, generator: np.random.Generator, runs: int, 
 
 def _safe_unit(backend: Backend, x: Tensor) -> float:
     """A power of two to divide `x` by, if its squares would overflow or vanish."""
-    mean_square = float(backend.kernels.inner(x, x)) / x.numel()
+    mean_square = backend.ranks.sum(float(backend.kernels.inner(x, x))) / (
+        backend.ranks.total(len(x)) * x.shape[1]
+    )
     if not math.isfinite(mean_square):
         raise ValueError("x must be finite for k-means, but holds NaN or infinity.")
     if not mean_square or 1e-12 < mean_square < 1e12:
@@ -94,10 +110,14 @@ def _safe_unit(backend: Backend, x: Tensor) -> float:
 
 
 class KMeans:
-    """One matrix, prepared for any number of runs. `seed` and `advance` never wait for a GPU."""
+    """One matrix, prepared for any number of runs. `seed` and `advance` never wait for a GPU.
+
+    Each rank labels its own rows, and all find the same centres.
+    """
 
     def __init__(self, backend: Backend, x: Tensor, least_sample: int = 1 << 14) -> None:
         self._backend, self._x, self._least_sample = backend, x, least_sample
+        self._ranks, self._size = backend.ranks, backend.ranks.total(len(x))
         self._ones = backend.empty(1, len(x)).fill_(1)
         # Distances are expanded into products, which would cancel far from the origin.
         centered = backend.aligned(*x.shape)
@@ -111,15 +131,18 @@ class KMeans:
         on all points.
         """
         size = max(self._least_sample, _SAMPLE_PER_CLUSTER * fractions.shape[1])
-        if len(self._x) <= 2 * size:
-            return self.refine(self.seed(fractions), max_iter, tol)
+        if self._size <= 2 * size:
+            whole = self._whole()
+            best = whole.refine(whole.seed(fractions), max_iter, tol)
+            return best._replace(labels=self._ranks.own(best.labels))
         # The farthest points go in too, since a few of them can be worth a cluster.
-        rows = self._points.squared_norms[0].topk(size // 32, sorted=False).indices
+        rows = self._ranks.largest(self._points.squared_norms[0], size // 32)[1]
         golden = (
             torch.arange(size, dtype=torch.float64, device=rows.device) * (math.sqrt(5) - 1) / 2
         )
-        spread = ((golden + fractions[0, 0, -1]).frac() * len(self._x)).long()
-        sample = KMeans(self._backend, self._x[torch.cat([spread, rows]).unique()])
+        spread = ((golden + fractions[0, 0, -1]).frac() * self._size).long()
+        taken = self._ranks.take(self._x, torch.cat([spread, rows]).unique())
+        sample = KMeans(self._backend.alone(), taken)
         found = sample._finish(sample.seed(fractions), max_iter, tol)
         starts = torch.stack([each.centers for each in found])
         if len(starts) > 1:
@@ -128,18 +151,19 @@ class KMeans:
 
     def seed(self, fractions: Tensor) -> Tensor:
         """Starting centres (runs × k × d), by greedy k-means++."""
-        return self._x[self._backend.kernels.kmeans_seed(self._points, fractions)]
+        whole = self._whole()
+        return whole._x[self._backend.kernels.kmeans_seed(whole._points, fractions)]
 
     def advance(self, starts: Tensor, steps: int) -> Tensor:
         """One run's centres after a fixed number of steps. An empty cluster keeps its centre."""
         (centers, state), remaining = self._begin(starts), np.array([steps])
         while remaining[0]:
             remaining -= 1
-            moved = self._step(centers, *state, remaining, 0.0)
+            moved, sizes = self._step(centers, *state, remaining, 0.0)
             # On a CPU it is free to ask, and nothing would change any more.
             if centers.is_cpu and moved.equal(centers):
                 break
-            centers = moved.where(state[1][..., -1:] > 0, centers)
+            centers = moved.where(sizes > 0, centers)
         return centers + self._mean
 
     def refine(self, starts: Tensor, max_iter: int = 300, tol: float = 1e-4) -> KMeansResult:
@@ -147,23 +171,31 @@ class KMeans:
         best = min(self._finish(starts, max_iter, tol), key=lambda run: float(run.inertia))
         return best._replace(labels=best.labels.long())
 
+    def _whole(self) -> "KMeans":
+        """A solver that has the rows of all ranks."""
+        if self._ranks.count == 1:
+            return self
+        return KMeans(self._backend.alone(), self._ranks.join(self._x))
+
     def _finish(self, starts: Tensor, max_iter: int, tol: float) -> list[KMeansResult]:
         """Every run's result, with its labels as floats."""
         kernels, finished = self._backend.kernels, []
         centers, (labels, sums, distances) = self._begin(starts)
-        tolerance = (
-            tol * float(kernels.inner(self._points.squared_norms, self._ones)) / self._x.numel()
-        )
+        scatter = self._ranks.sum(float(kernels.inner(self._points.squared_norms, self._ones)))
+        tolerance = tol * scatter / (self._size * self._x.shape[1])
         remaining = np.full(len(centers), min(max_iter, 2**62))
         while True:
-            moved, going = self._step(centers, labels, sums, distances, remaining, tolerance), []
+            moved, sizes = self._step(centers, labels, sums, distances, remaining, tolerance)
+            going = []
             for run, move in enumerate((moved - centers).square_().sum((1, 2)).tolist()):
                 if not math.isfinite(move):  # An empty cluster has no mean.
-                    move = self._refill(moved[run], centers[run], sums[run], distances[run])
+                    empty = (sizes[run] == 0).nonzero()[:, 0]
+                    sums[run, empty] = 0.0
+                    move = self._refill(empty, moved[run], centers[run], distances[run])
                 if remaining[run] and move > tolerance:
                     going.append(run)
                 else:
-                    inertia = kernels.inner(distances[run, None], self._ones)
+                    inertia = self._ranks.sum(kernels.inner(distances[run, None], self._ones))
                     finished.append(KMeansResult(labels[run], centers[run] + self._mean, inertia))
             if not going:
                 return finished
@@ -179,16 +211,27 @@ class KMeans:
         state = backend.empty(runs, size).fill_(-1), sums, backend.empty(runs, size)
         return (starts - self._mean).contiguous(), state
 
-    def _step(self, centers: Tensor, labels: Tensor, sums: Tensor, *rest: Any) -> Tensor:
-        self._backend.kernels.kmeans_assign(self._points, centers, labels, sums, *rest)
-        return (sums[..., :-1] / sums[..., -1:]).to(centers.dtype)
+    def _step(
+        self,
+        centers: Tensor,
+        labels: Tensor,
+        sums: Tensor,
+        distances: Tensor,
+        steps: np.ndarray,
+        tolerance: float,
+    ) -> tuple[Tensor, Tensor]:
+        """The clusters' means and sizes. A kernel that sees only some rows must not go on alone."""
+        alone = self._ranks.count == 1
+        limits = steps if alone else np.zeros_like(steps), tolerance
+        self._backend.kernels.kmeans_assign(self._points, centers, labels, sums, distances, *limits)
+        sums = sums if alone else self._ranks.sum(sums.clone())
+        return (sums[..., :-1] / sums[..., -1:]).to(centers.dtype), sums[..., -1:]
 
-    def _refill(self, moved: Tensor, centers: Tensor, sums: Tensor, distances: Tensor) -> float:
+    def _refill(self, empty: Tensor, moved: Tensor, centers: Tensor, distances: Tensor) -> float:
         """Put the centres of empty clusters on the worst-served points, and return the move."""
-        empty = (sums[:, -1] == 0).nonzero()[:, 0]
-        moved[empty], sums[empty] = centers[empty], 0.0
+        moved[empty] = centers[empty]
         rounding = 16 * torch.finfo(distances.dtype).eps * self._points.squared_norms[0]
-        excess, farthest = (distances - rounding).topk(len(empty))
+        excess, farthest = self._ranks.largest(distances - rounding, len(empty))
         farthest = farthest[excess > 0]
-        moved[empty[: len(farthest)]] = self._points.rows[farthest]
+        moved[empty[: len(farthest)]] = self._ranks.take(self._points.rows, farthest)
         return math.inf if len(farthest) else float((moved - centers).square().sum())

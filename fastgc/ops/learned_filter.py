@@ -162,7 +162,7 @@ class LearnedFilter:
         exact = as_operator(wide, features)
         ridge = Ridge(Product(self.smooth(wide), exact).cheapest(), self.gamma)
         # The second term of KX = φX + Π(I − φ)X, as GˢX times an f × f factor or, if f ≥ n, whole.
-        factor = backend.aligned(min(exact.shape), exact.shape[1])
+        factor = backend.aligned(exact.shape[ridge.on_features], exact.shape[1])
         for columns, block in Product(self.high_pass(wide), exact).column_blocks():
             factor[:, columns] = ridge.coefficients(block) if ridge.on_features else ridge @ block
         x = as_operator(backend, features)

@@ -153,7 +153,7 @@ class FactoredLoss:
             factor,
             relations[0].n_nodes,
         )
-        shares = np.array([1 / (each.degrees.sum() + size) for each in relations])
+        shares = np.array([1 / (each.total_weight + size) for each in relations])
         shares /= shares.sum()
         hops = [graph_filter(self._backend, each, "looped") for each in relations]
         self.looped = Sum(*hops, weights=shares.tolist())
@@ -167,7 +167,9 @@ class FactoredLoss:
             kernels.gram(z2, gram2)
             pull = backend.empty(*z1.shape) if out1 is None else out1
             self.looped.apply(z2, pull)
-            loss = self.value(gram1, gram2, kernels.inner(z1, pull))
+            overlap = kernels.inner(z1, pull)
+            backend.ranks.sum_each(gram1, gram2, overlap)
+            loss = self.value(gram1, gram2, overlap)
             if out1 is not None and out2 is not None:
                 self.gradient(z1, gram2, out1, out1)
                 self.looped.apply(z1, out2)

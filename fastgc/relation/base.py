@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from fastgc.derived import Derives
 from fastgc.ranks import ALONE, Ranks
+from fastgc_kernels.cpu.undirected import Rows
 
 if TYPE_CHECKING:
     from fastgc.relation.edges import Edges
@@ -84,6 +85,10 @@ class Relation(Derives, ABC):
     @abstractmethod
     def inner_weights(self, groups: np.ndarray) -> np.ndarray:
         """The sum of the entries inside each group of nodes. Groups are numbered from 0."""
+
+    @abstractmethod
+    def steps_from(self, nodes: np.ndarray) -> tuple[list[Rows], np.ndarray]:
+        """The matrices that lead in turn to neighbours, and these nodes' rows in the first."""
 
     @abstractmethod
     def in_plain_units(self) -> "Relation":

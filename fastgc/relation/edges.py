@@ -78,9 +78,8 @@ class Edges(Relation):
         """Those that this process holds, which are all."""
         return self.to_scipy()
 
-    def around(self, nodes: np.ndarray) -> tuple[Rows, np.ndarray]:
-        """Rows that include those of these nodes, and the place of each node's among them."""
-        return self._rows, nodes
+    def steps_from(self, nodes: np.ndarray) -> tuple[list[Rows], np.ndarray]:
+        return [self._rows], nodes
 
     def pattern(self) -> sp.csr_array:
         """Where the edges are, as a boolean matrix that shares this relation's indices."""

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastgc.matrices import as_sparse, check_weights, narrow_indices
+from fastgc_kernels.cpu.undirected import Rows
 from fastgc.relation.base import Relation, is_plain
 
 Chain = Sequence[sp.csr_array]
@@ -96,6 +97,9 @@ class Paths(Relation):
         members = sp.eye_array(groups.max() + 1, format="csr")[groups]
         inside = _diagonal(_shortened([members.T.tocsr(), *self.factors, members]))
         return (inside - np.bincount(groups, self.diagonal)).clip(min=0)
+
+    def steps_from(self, nodes: np.ndarray) -> tuple[list[Rows], np.ndarray]:
+        return [Rows(each.indptr, each.indices, each.data) for each in self.factors], nodes
 
     def in_plain_units(self) -> "Paths":
         largest = np.array([each.data.max(initial=0) for each in self.factors])

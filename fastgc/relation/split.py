@@ -95,7 +95,9 @@ class SplitEdges(Relation):
     def device_bytes(self, float_bytes: int) -> int:
         every = [piece.rows for piece in self.pieces]
         weights = sum(len(rows.values) for rows in every if rows.values is not None)
-        return sum(rows.indptr.nbytes + rows.indices.nbytes for rows in every) + weights * float_bytes
+        return (
+            sum(rows.indptr.nbytes + rows.indices.nbytes for rows in every) + weights * float_bytes
+        )
 
     def inner_weights(self, groups: np.ndarray) -> np.ndarray:
         own = self.ranks.own(groups)
@@ -116,22 +118,26 @@ class SplitEdges(Relation):
             part = as_scipy(rows, len(nodes), bool)
             part = part if chosen is None else part[chosen]
             data = part.data.astype(np.float32) if rows.values is None else part.data
-            part = sp.csr_array((data, nodes[part.indices], part.indptr), (part.shape[0], self.n_nodes))
+            part = sp.csr_array(
+                (data, nodes[part.indices], part.indptr), (part.shape[0], self.n_nodes)
+            )
             total = part if total is None else total + part
         return total
 
-    def around(self, nodes: np.ndarray) -> tuple[Rows, np.ndarray]:
-        """As for `Edges`. Every rank gets the rows of all these nodes."""
+    def steps_from(self, nodes: np.ndarray) -> tuple[list[Rows], np.ndarray]:
+        """Every rank gets the rows of all these nodes."""
         distinct, places = np.unique(nodes, return_inverse=True)
         found = self.ranks.join(self.own_rows(self.ranks.find(distinct)[1]))
         weights = None if self.pieces[0].rows.values is None else found.data
-        return Rows(found.indptr.astype(np.int64), found.indices, weights), places
+        return [Rows(found.indptr.astype(np.int64), found.indices, weights)], places
 
     def to_scipy(self) -> sp.csr_array:
         raise ValueError(f"No rank holds the whole of {self!r}. Use the graph before it is split.")
 
     def __repr__(self) -> str:
-        return f"SplitEdges({self.n_nodes:,} nodes, {self.n_edges:,} edges, {self.ranks.count} ranks)"
+        return (
+            f"SplitEdges({self.n_nodes:,} nodes, {self.n_edges:,} edges, {self.ranks.count} ranks)"
+        )
 
 
 def _cut(ranks: "Group", matrix: sp.csr_array, step: int) -> Piece:

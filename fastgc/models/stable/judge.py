@@ -44,6 +44,8 @@ class Judge:
         self.nodes = None if sample is None else sample.nodes
         """Those that it looks at, or None for all."""
         self._evidence = Evidence(problem, signal, weights).within(sample)
+        self.backend = self._evidence.backend
+        """For its rows. Every rank has the whole of a sample."""
 
     def rows(self, x: Tensor) -> Tensor:
         return x if self.nodes is None else large.take_rows(self._backend, x, self.nodes)
@@ -52,14 +54,14 @@ class Judge:
         self, z: Tensor, generator: np.random.Generator, rounds: int, earlier: Cut | None = None
     ) -> Cut:
         """Of the unit rows of `z`, from an earlier cut's clusters and `rounds` of fresh starts."""
-        backend, k, z = self._backend, self._k, start.unit_rows(self._backend, z)
+        backend, k, z = self.backend, self._k, start.unit_rows(self.backend, z)
         solver = KMeans(backend, z, _LEAST_KMEANS_SAMPLE)
         found, groupings = [], [] if earlier is None else [earlier.labels]
         for _ in range(rounds):
             found.append(
                 solver.solve(draw_fractions(backend, generator, _RESTARTS, k), *_LLOYD_LIMITS)
             )
-            groupings += self._merged_pieces(solver, len(z), generator)
+            groupings += self._merged_pieces(solver, backend.ranks.total(len(z)), generator)
         for labels in groupings:
             found.append(solver.refine(cluster_means(backend, z, labels, k)[None], *_LLOYD_LIMITS))
         members = one_hot(backend, torch.stack([each.labels for each in found], 1), k)
@@ -72,7 +74,7 @@ class Judge:
         self, solver: KMeans, size: int, generator: np.random.Generator
     ) -> list[Tensor]:
         """Pieces joined along the edges, which find uneven clusters that k-means++ would miss."""
-        backend, neighbors = self._backend, self._evidence.neighbors
+        backend, neighbors = self.backend, self._evidence.neighbors
         count = min(_PIECES_A_CLUSTER * self._k, size // 2)
         if neighbors is None or count <= self._k:
             return []
@@ -84,5 +86,5 @@ class Judge:
 
 
 def cluster_means(backend: Backend, z: Tensor, labels: Tensor, k: int) -> Tensor:
-    sizes = labels.bincount(minlength=k).clamp(min=1)
-    return Dense(backend, one_hot(backend, labels, k).T) @ z / sizes[:, None]
+    sizes = backend.ranks.sum(labels.bincount(minlength=k)).clamp(min=1)
+    return backend.ranks.sum(Dense(backend, one_hot(backend, labels, k).T) @ z) / sizes[:, None]

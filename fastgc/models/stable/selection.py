@@ -99,12 +99,13 @@ class Selection:
 
     def state(self) -> dict[str, Tensor]:
         epoch, (score, centers, labels), weights = self._best
+        labels = self._judge.backend.ranks.join(labels)
         numbers = torch.tensor([epoch, score], dtype=torch.float64)
         return {"best": numbers, "centers": centers, "labels": labels, "best_weights": weights}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         epoch, score = state["best"].tolist()
-        cut = Cut(score, state["centers"], state["labels"])
+        cut = Cut(score, state["centers"], self._judge.backend.ranks.own(state["labels"]))
         self._best = Choice(int(epoch), cut, state["best_weights"])
         if self._trainer.done % self._trainer.epochs_a_run == 0:
             self._last = self._trainer.done, self._best

@@ -93,7 +93,7 @@ def stable_values(problem: Problem, views: int, training: int) -> int:
         columns = min(columns, problem.features.shape[1] + 15)
     # On a sample, the signal and two hops. Else each kernel and its cuts too.
     matrices = 3 if large.is_large(problem.n_nodes) else 7 + len(_KERNELS)
-    size = problem.n_nodes * columns
+    size = problem.n_rows * columns
     return max(matrices * size, (views + 2) * size, views * size + training)
 
 
@@ -119,7 +119,7 @@ def _best_filter(
     width: int,
 ) -> tuple[Cut, Kernel, float, Dense]:
     """The best cut, its kernel and whitening, and the judge's rows under those."""
-    backend, best = problem.backend, None
+    backend, best = judge.backend, None
     for kernel, smoothed in _smooth(judge, walk, signal.matrix, kernels):
         for whitening in _WHITENINGS:
             x = _finish(
@@ -168,4 +168,5 @@ def _clear_share(backend: Backend, z: Tensor, cut: Cut) -> float:
     products = Dense(backend, start.unit_rows(backend, z)) @ cut.centers.T
     squares = 1 + cut.centers.square().sum(1) - 2 * products
     nearest = squares.topk(min(2, len(cut.centers)), largest=False).values
-    return float((2 * nearest[:, 0] < nearest[:, -1]).double().mean())
+    clear = backend.ranks.sum(int((2 * nearest[:, 0] < nearest[:, -1]).sum()))
+    return clear / backend.ranks.total(len(z))

@@ -28,7 +28,9 @@ def hash_rows(indptr: np.ndarray, indices: np.ndarray, first_node: int = 0) -> n
 
 
 @Kernel
-def _hash_rows(task: int, n_tasks: int, indptr: Array, indices: Array, first_node: int, hashes: Array) -> None:
+def _hash_rows(
+    task: int, n_tasks: int, indptr: Array, indices: Array, first_node: int, hashes: Array
+) -> None:
     for row in range(*span(task, n_tasks, len(hashes), 1)):
         summed = absorb(np.uint64(0), first_node + row)
         for place in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
