@@ -17,6 +17,7 @@ from fastgc.ranks import Ranks
 from fastgc_kernels.arguments import Csr
 
 _SAMPLE_PER_CLUSTER = 128
+_FINALISTS = 4
 
 
 class KMeansResult(NamedTuple):
@@ -41,7 +42,7 @@ def kmeans(
 
     A run ends when the centres' squared moves add up to at most `tol` times the columns' mean
     variance. Each row gets its nearest centre, and no cluster is empty unless there are too few
-    distinct rows. With over 32,768 rows and 256 for each cluster, the runs compete on a sample, and
+    distinct rows. With over 8,192 rows and 256 for each cluster, the runs compete on a sample, and
     only the best is finished on all rows. The centres and the inertia are differentiable, with the
     labels held fixed.
     """
@@ -115,7 +116,7 @@ class KMeans:
     Each rank labels its own rows, and all find the same centres.
     """
 
-    def __init__(self, backend: Backend, x: Tensor, least_sample: int = 1 << 14) -> None:
+    def __init__(self, backend: Backend, x: Tensor, least_sample: int = 4096) -> None:
         self._backend, self._x, self._least_sample = backend, x, least_sample
         self._ranks, self._size = backend.ranks, backend.ranks.total(len(x))
         self._ones = backend.empty(1, len(x)).fill_(1)
@@ -144,7 +145,8 @@ class KMeans:
         taken = self._ranks.take(self._x, torch.cat([spread, rows]).unique())
         sample = KMeans(self._backend.alone(), taken)
         found = sample._finish(sample.seed(fractions), max_iter, tol)
-        starts = torch.stack([each.centers for each in found])
+        finalists = sorted(found, key=lambda run: float(run.inertia))[:_FINALISTS]
+        starts = torch.stack([each.centers for each in finalists])
         if len(starts) > 1:
             starts = self.refine(starts, 0).centers[None]
         return self.refine(starts, max_iter, tol)
