@@ -113,13 +113,13 @@ class Group(Ranks):
         """Send rows to the rank `step` further on, and receive from the one as far back."""
         sizes = np.zeros((2, self.count), int)
         sizes[0, (self.rank + step) % self.count] = len(sent)
-        sizes[1, self.rank - step] = len(received)
+        sizes[1, (self.rank - step) % self.count] = len(received)
         self._link.call(dist.all_to_all_single, received, sent, *sizes[::-1].tolist())
 
     def trade(self, step: int, sent: np.ndarray) -> np.ndarray:
         """As `pass_on`, for vectors whose length the receiver does not know."""
         tensor = _as_tensor(sent)
-        received = tensor.new_empty(self.each(len(sent))[self.rank - step])
+        received = tensor.new_empty(self.each(len(sent))[(self.rank - step) % self.count])
         self.pass_on(step, tensor, received)
         return received.numpy()
 
