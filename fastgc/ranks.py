@@ -7,6 +7,8 @@ All ranks make the same calls, in the same order. `fastgc.distributed` has the c
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
+from torch import Tensor
+
 Value = TypeVar("Value")
 """A tensor, an array or a number. Rows may also be those of a CSR matrix."""
 
@@ -52,7 +54,7 @@ class Ranks:
 
     def take(self, rows: Any, nodes: Any) -> Any:
         """The rows of these nodes, wherever they are."""
-        return rows[nodes]
+        return rows.index_select(0, nodes) if isinstance(nodes, Tensor) else rows[nodes]
 
     def largest(self, values: Any, count: int) -> tuple[Any, Any]:
         """The largest values of a tensor over the nodes, and those nodes."""

@@ -93,6 +93,7 @@ class Group(Ranks):
         return joined
 
     def take(self, rows: Any, nodes: Any) -> Any:
+        nodes = np.arange(*nodes.indices(self.total(0))) if isinstance(nodes, slice) else nodes
         on_host = nodes.cpu().numpy() if isinstance(nodes, Tensor) else nodes
         by_owner = np.argsort(np.searchsorted(self.bounds, on_host, "right"), kind="stable")
         return self.join(rows[self.find(nodes)[1]])[np.argsort(by_owner)]

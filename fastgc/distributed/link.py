@@ -34,6 +34,7 @@ class Link:
             backend = "cpu:gloo,cuda:nccl" if _has_nccl() else "gloo"
             self._group = dist.new_group(timeout=self._timeout, backend=backend)
             self._world = weakref.ref(dist.group.WORLD)
+            atexit.register(setattr, self, "_group", None)  # Its threads must end before Python.
 
     def call(self, collective: Callable[..., Any], *arguments: Any) -> None:
         self.open()

@@ -7,6 +7,7 @@ import numpy as np
 from fastgc.blocks import Result, map_blocks
 from fastgc.matrices import Matrix
 from fastgc.memory import empty_array
+from fastgc.ranks import ALONE, Ranks
 
 # Within this factor of the typical column, a scale may be meant, as in principal components.
 _SCALE_BAND = 3.0
@@ -17,16 +18,16 @@ _LEAST_WORDS = 32
 _WIDEST_BLOCK = 1024
 
 
-def scale_features(features: Matrix) -> Matrix:
+def scale_features(features: Matrix, ranks: Ranks = ALONE) -> Matrix:
     """A float32 copy with rows of length 1, in which no column's unit swamps the others.
 
     Counts and other mostly-zero features are weighted as words are. The rest are centred.
     """
-    if like_words(features):
-        return weigh_words(features)
+    if like_words(features, ranks):
+        return weigh_words(features, ranks)
     lifted = empty_array((features.shape[0], features.shape[1] + 1), np.float32)
     # With a constant column, a unit row still tells how far out its node lies.
-    typical = np.sqrt(_standardize(features, lifted[:, :-1]) / len(lifted))
+    typical = np.sqrt(_standardize(features, lifted[:, :-1], ranks) / ranks.total(len(lifted)))
 
     def to_unit_rows(rows: slice) -> None:
         block = lifted[rows]
@@ -37,32 +38,34 @@ def scale_features(features: Matrix) -> Matrix:
     return lifted
 
 
-def like_words(features: Matrix) -> bool:
+def like_words(features: Matrix, ranks: Ranks = ALONE) -> bool:
     """Whether there are many columns, mostly zero. In a narrow table, a row's size matters."""
     if features.shape[1] < _LEAST_WORDS:
         return False
     if not isinstance(features, np.ndarray):
         return True
-    return bool(features.min() >= 0 and np.count_nonzero(features) <= _COUNTS_SHARE * features.size)
+    most = _COUNTS_SHARE * (ranks.total(len(features)) * features.shape[1])
+    return bool(ranks.min(features.min()) >= 0 and ranks.sum(np.count_nonzero(features)) <= most)
 
 
-def standardize(features: Matrix) -> np.ndarray:
+def standardize(features: Matrix, ranks: Ranks = ALONE) -> np.ndarray:
     """Dense, centred float32 columns whose deviations lie within a band around 1."""
     scaled = empty_array(features.shape, np.float32)
-    _standardize(features, scaled)
+    _standardize(features, scaled, ranks)
     return scaled
 
 
-def weigh_words(features: Matrix) -> Matrix:
+def weigh_words(features: Matrix, ranks: Ranks = ALONE) -> Matrix:
     """Square roots, as a word's tenth mention says less than its first, times its rarity."""
-    rows = features.shape[0]
+    rows = ranks.total(features.shape[0])
     if isinstance(features, np.ndarray):
         sizes = np.abs(features, out=empty_array(features.shape, features.dtype))
         counts = np.sum(_over_blocks(lambda block: (sizes[block] > 0).sum(0), sizes), 0)
     else:
         sizes = abs(features)
         counts = (sizes > 0).sum(0)
-    typical = np.sqrt(sizes.sum(0, dtype=np.float64) / np.maximum(counts, 1))
+    counts = ranks.sum(counts)
+    typical = np.sqrt(ranks.sum(sizes.sum(0, dtype=np.float64)) / np.maximum(counts, 1))
     rarity = 1 + np.log((1 + rows) / (1 + counts))
     by_column = (rarity * _within_band(typical) / np.where(counts, typical, 1)).astype(sizes.dtype)
     lengths = np.sqrt(sizes @ by_column**2)
@@ -76,7 +79,7 @@ def weigh_words(features: Matrix) -> Matrix:
     return sizes
 
 
-def _standardize(features: Matrix, out: np.ndarray) -> float:
+def _standardize(features: Matrix, out: np.ndarray, ranks: Ranks) -> float:
     """Write `standardize(features)`, with no copy of the whole, and return its sum of squares."""
 
     def dense(rows: slice) -> np.ndarray:
@@ -87,8 +90,9 @@ def _standardize(features: Matrix, out: np.ndarray) -> float:
         return block.max(0), block.min(0), block.sum(0, dtype=np.float64)
 
     highs, lows, sums = zip(*_over_blocks(survey, features), strict=True)
-    ranges = np.max(highs, 0) - np.min(lows, 0)
-    means = (np.sum(sums, 0) / len(out)).astype(features.dtype)
+    ranges = ranks.max(np.max(highs, 0)) - ranks.min(np.min(lows, 0))
+    size = ranks.total(len(out))
+    means = (ranks.sum(np.sum(sums, 0)) / size).astype(features.dtype)
 
     def centered(rows: slice) -> np.ndarray:
         block = dense(rows) - means
@@ -99,14 +103,14 @@ def _standardize(features: Matrix, out: np.ndarray) -> float:
     def column_squares(rows: slice) -> np.ndarray:
         return np.einsum("ij,ij->j", block := centered(rows), block, dtype=np.float64)
 
-    deviations = np.sqrt(np.sum(_over_blocks(column_squares, features), 0) / len(out))
+    deviations = np.sqrt(ranks.sum(np.sum(_over_blocks(column_squares, features), 0)) / size)
     factors = _within_band(deviations * ranges) / np.maximum(deviations, 1e-30)
 
     def write(rows: slice) -> float:
         block = np.multiply(centered(rows), factors, out=out[rows])
         return float(np.einsum("ij,ij", block, block, dtype=np.float64))
 
-    return sum(_over_blocks(write, features))
+    return ranks.sum(sum(_over_blocks(write, features)))
 
 
 def _over_blocks(function: Callable[[slice], Result], features: Matrix) -> list[Result]:

@@ -35,7 +35,7 @@ def by_blocks(rows_of: Callable[[slice], Tensor], out: Tensor) -> Tensor:
 
 def slabs(backend: Backend, x: Tensor) -> Iterator[tuple[slice, Tensor]]:
     """A few columns of `x` at a time, packed for a hop. The next slab overwrites the last."""
-    if not is_large(len(x)):
+    if not is_large(backend.ranks.total(len(x))):
         yield slice(0, x.shape[1]), x
         return
     with backend.borrow(len(x), _SLAB_COLUMNS) as slab:
@@ -53,6 +53,8 @@ def put_slab(x: Tensor, columns: slice, slab: Tensor) -> None:
 
 def take_rows(backend: Backend, x: Tensor, nodes: Tensor) -> Tensor:
     out = backend.aligned(len(nodes), x.shape[1])
+    if backend.ranks.count > 1:
+        return out.copy_(backend.ranks.take(x, nodes))
     return by_blocks(lambda rows: x.index_select(0, nodes[rows]), out)
 
 

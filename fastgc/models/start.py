@@ -14,6 +14,7 @@ from fastgc.models.feature_scaling import like_words
 from fastgc.models.problem import Problem
 from fastgc.operators import Dense, Operator, Polynomial, Product, Sum, as_operator, graph_filter
 from fastgc.ops._rows import center
+from fastgc.ranks import ALONE
 
 STEPS = 16
 FADE = 0.85
@@ -30,6 +31,7 @@ class Signal:
 
     def __init__(self, problem: Problem, weights: np.ndarray | None = None) -> None:
         backend = self._backend = problem.backend
+        ranks, bare = backend.ranks, problem.features is None
         self.words: Operator | None = None
         """The scaled features, where they are counts or like them."""
         if problem.features is None:
@@ -37,11 +39,15 @@ class Signal:
         else:
             scaled = balance_columns(problem.features, problem.columns, problem.relations)
             full = as_operator(backend, scaled)
-            if like_words(problem.features) and scaled.min() >= 0 < scaled.max():
+            if like_words(problem.features, ranks) and ranks.min(scaled.min()) >= 0 < ranks.max(
+                scaled.max()
+            ):
                 self.words = full
         width = max(_COMPONENTS, 2 * problem.n_clusters)
-        if full.shape[1] > width:
-            reduced = full @ _leading_directions(full, width)
+        if (problem.n_nodes if bare else full.shape[1]) > width:
+            reduced = full @ _leading_directions(full, width, backend if bare else backend.alone())
+        elif bare:
+            reduced = full @ backend.tensor(ranks.own(np.eye(problem.n_nodes)))
         else:
             reduced = full.to_dense().matrix
             if isinstance(self.words, Dense):
@@ -52,13 +58,14 @@ class Signal:
     def of_nodes(self, nodes: Tensor) -> "Signal":
         """Some of the rows, on principal axes of their own."""
         part, rows = copy(self), large.take_rows(self._backend, self.matrix, nodes)
-        center(self._backend, rows, rows)
-        part._rotate(Dense(self._backend, rows))
+        part._backend = self._backend.alone()
+        center(part._backend, rows, rows)
+        part._rotate(Dense(part._backend, rows))
         part.words = None
         return part
 
     def _rotate(self, rows: Dense) -> None:
-        backend, size = self._backend, rows.shape[0]
+        backend, size = self._backend, self._backend.ranks.total(rows.shape[0])
         scatter, axes = principal_axes(rows, rows.shape[1])
         rank = max(1, int((scatter > _NEGLIGIBLE * scatter[0].clamp(min=1)).sum()))
         self.variances: Tensor = scatter[:rank].clamp(min=_NEGLIGIBLE) / size
@@ -116,19 +123,21 @@ def centered_unit_rows(backend: Backend, x: Tensor, overwrite: bool = False) -> 
     return Dense(backend, rows)
 
 
-def _leading_directions(x: Operator, count: int) -> Tensor:
-    """Subspace iteration for the right singular vectors."""
-    backend, (rows, columns) = x.backend, x.shape
+def _leading_directions(x: Operator, count: int, backend: Backend) -> Tensor:
+    """Subspace iteration for the right singular vectors, whose rows `backend` splits or not."""
+    rows, columns = x.backend.ranks.total(x.shape[0]), x.shape[1]
     square: Operator = Product(x.transposed(), x)
+    sharers = x.backend.ranks if backend.ranks is ALONE else ALONE
     if isinstance(x, Dense) and columns < min(rows, 4 * _POWER_ITERATIONS * count):
-        square = Dense(backend, x.gram())  # Once, and in half the work, it costs less.
+        square, sharers = Dense(backend, x.gram()), ALONE  # Once, in half the work, it costs less.
     # The answer is not meant to be random, so every seed gets the same approximation to it.
-    basis, generator = backend.empty(columns, count), np.random.default_rng(0)
+    basis, stream = backend.empty(columns, count), np.random.PCG64(0)
+    generator = np.random.Generator(stream.advance(backend.ranks.first * count // 2))
     for block in map(basis.__getitem__, large.blocks(columns)):
         block.copy_(backend.tensor(generator.random(block.shape, np.float32) - 0.5))
     for _ in range(_POWER_ITERATIONS):
         for part, slab in large.slabs(backend, basis):
-            large.put_slab(basis, part, square @ slab)
+            large.put_slab(basis, part, sharers.sum(square @ slab))
         image = Dense(backend, basis)
         values, vectors = principal_axes(image, count)
         kept = values > _NEGLIGIBLE * values[0]

@@ -51,7 +51,7 @@ class Network(ABC):
 
     @abstractmethod
     def step(self, batch: int = 0) -> list[Tensor]:
-        """Fill in this rank's share of one batch's gradients. Return the loss's terms in float64."""
+        """Fill in this rank's share of a batch's gradients. Return the loss's terms in float64."""
 
     @abstractmethod
     def embed(self) -> Tensor:

@@ -11,8 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastgc.matrices import as_sparse, check_weights, narrow_indices
-from fastgc_kernels.cpu.undirected import Rows
 from fastgc.relation.base import Relation, is_plain
+from fastgc_kernels.cpu.undirected import Rows
 
 Chain = Sequence[sp.csr_array]
 

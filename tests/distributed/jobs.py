@@ -77,7 +77,11 @@ FITS = {
     "scgc": ("numbers", SCGC(3, steps=2, **STABLE), (2,)),
     "large scgc in batches": ("words", SCGC(3, batch_size=200, **STABLE), (3,)),
     "printed scgc": ("words", SCGC(3, variant="printed", **PAPER), (2, 3)),
-    "released scgc in batches": ("numbers", SCGC(3, variant="released", batch_size=250, **PAPER), (2,)),
+    "released scgc in batches": (
+        "numbers",
+        SCGC(3, variant="released", batch_size=250, **PAPER),
+        (2,),
+    ),
     "deep scgc": ("numbers", SCGC(3, variant="printed", layers=2, **PAPER), (3,)),
     "btgf": ("words", BTGF(3, **STABLE), (2,)),
     "large btgf in batches": ("numbers", BTGF(3, batch_size=200, **STABLE), (3,)),
@@ -106,7 +110,9 @@ def measure(graph):
     refilled = solver.refine(torch.cat([sampled.centers[:2], sampled.centers[2:] + 99])[None])
     rows = hop @ x, hop.transposed() @ x, sampled.labels, refilled.labels
     figures = relation.n_edges, relation.n_neighborhoods, relation.squared_weight
-    scores = [each(graph, CLASSES) for each in (fastgc.metrics.modularity, fastgc.metrics.conductance)]
+    scores = [
+        each(graph, CLASSES) for each in (fastgc.metrics.modularity, fastgc.metrics.conductance)
+    ]
     return [ranks.join(each).numpy() for each in rows] + [np.array([*figures, *scores])]
 
 

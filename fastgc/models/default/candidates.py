@@ -67,6 +67,7 @@ def project(
         smoothed = heat(walk, signal.matrix, depths, nodes, whitening)
     else:
         smoothed = [signal.matrix if nodes is None else take_rows(backend, signal.matrix, nodes)]
+    backend = backend if nodes is None else backend.alone()
     for depth, x in zip(depths, smoothed, strict=True):
         for whitened in (False, True) if depth else (False,):
             centered = start.centered_unit_rows(backend, x.mul_(whitening) if whitened else x)
@@ -79,7 +80,7 @@ def propose(
     evidence: Evidence, projection: Projection, k: int, generator: np.random.Generator
 ) -> Iterator[tuple[Tensor, Projection]]:
     """k-means, which favours even sizes, then pieces merged along the edges, which does not."""
-    backend, size = evidence.backend, len(projection.components)
+    backend, size = evidence.backend, evidence.backend.ranks.total(len(projection.components))
     solver = KMeans(backend, projection.embedding(backend, k), _LEAST_SAMPLE)
 
     def cut(count: int, restarts: int) -> Tensor:
@@ -100,7 +101,7 @@ def judge(
 ) -> Iterator[Candidate]:
     """Refine and score the proposals, as many at a time as the cache suits."""
     backend = evidence.backend
-    step = max(1, _BATCH_VALUES // (len(proposals[0][0]) * k) // 8 * 8)
+    step = max(1, _BATCH_VALUES // (backend.ranks.total(len(proposals[0][0])) * k) // 8 * 8)
     for first in range(0, len(proposals), step):
         proposed, projections = zip(*proposals[first : first + step], strict=True)
         labels = torch.stack(proposed, 1)

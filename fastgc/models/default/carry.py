@@ -45,7 +45,11 @@ def carry_votes(
     generator: np.random.Generator,
 ) -> tuple[Tensor, Tensor]:
     """The mean votes of the sample near each of some prototypes, and each node's prototype."""
-    known = large.take_rows(backend, embedding, nodes)
+    known, ranks, backend = (
+        large.take_rows(backend, embedding, nodes),
+        backend.ranks,
+        backend.alone(),
+    )
     prototypes = _prototypes(backend, known, votes, generator)
 
     def nearest(rows: slice) -> Tensor:
@@ -53,7 +57,7 @@ def carry_votes(
 
     chosen = large.by_blocks(nearest, nodes.new_empty(len(embedding)))
     # The mean vote is added as a faint node, for a prototype that none of the sample is near.
-    sums = _sums(backend, votes, chosen[nodes], len(prototypes)) + 1e-3 * votes.mean(0)
+    sums = _sums(backend, votes, ranks.take(chosen, nodes), len(prototypes)) + 1e-3 * votes.mean(0)
     return sums / sums.sum(1, keepdim=True), chosen
 
 

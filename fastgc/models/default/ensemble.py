@@ -15,6 +15,7 @@ from fastgc.models.default.carry import carry_votes, embed_all
 from fastgc.models.default.evidence import Agreement, Evidence, cross_table, one_hot
 from fastgc.models.default.sample import draw_sample
 from fastgc.models.problem import Problem
+from fastgc.ranks import Ranks
 
 DEPTHS = (0.5, 1.0, 2.0, 4.0, 12.0)
 _FINAL_STEPS = 4
@@ -23,6 +24,7 @@ _PATIENCE = 5
 _ELBOW = 0.35
 """Without edges, one more cluster must explain about this share of what the others do each."""
 _SHARPNESS = 3
+_TIE = 1e-6
 
 
 class Clustering(NamedTuple):
@@ -72,19 +74,21 @@ def run_ensemble(
     else:
         embedding = embed_all(backend, signal, walk, best.projection, nodes, k)
         votes, voters = carry_votes(backend, embedding, nodes, votes, problem.generator)
-        members = _settle(whole, large.take_rows(backend, votes, voters))
-    labels = _keep_every_cluster(members)
+        members = _settle(whole, large.take_rows(backend.alone(), votes, voters))
+    labels = _keep_every_cluster(members, backend.ranks)
     confidence = (votes[voters, labels] + members.gather(1, labels[:, None])[:, 0]) / 2
     return Clustering(labels, confidence, embedding, best.projection.depth, weights, scores)
 
 
 def _settle(evidence: Evidence, members: Tensor) -> Tensor:
     """Steps until hardly a label changes. They make up for those that the candidates missed."""
-    labels = members.max(1).indices
+    labels, ranks = members.max(1).indices, evidence.backend.ranks
     for _ in range(_MOST_SETTLING_STEPS):
         members = evidence.refine(members[..., None], 1, with_words=True)[..., 0]
         earlier, labels = labels, members.max(1).indices
-        if (earlier != labels).count_nonzero() < _SETTLED_SHARE * len(labels):
+        if ranks.sum((earlier != labels).count_nonzero()) < _SETTLED_SHARE * ranks.total(
+            len(labels)
+        ):
             break
     return members
 
@@ -114,23 +118,36 @@ def _score_of_k(evidence: Evidence, best: Candidate, votes: Tensor) -> float:
 
 def _vote(evidence: Evidence, candidates: Iterable[Candidate], k: int) -> tuple[Candidate, Tensor]:
     """The best candidate, and each node's shares of the votes for its clusters."""
-    ranked = sorted(candidates, key=lambda candidate: -candidate.score)
+    ranked = _ranked(list(candidates))
     best, backend = ranked[0], evidence.backend
     votes = backend.empty(len(best.labels), k).zero_()
     scores = np.array([each.score for each in ranked]) + 1e-9
     weights = np.arange(len(ranked), 0, -1) * (scores / scores[0]) ** _SHARPNESS
     for candidate, weight in zip(ranked, weights / weights.sum(), strict=True):
         overlaps = (candidate.labels * k + best.labels).bincount(minlength=k * k).view(k, k)
-        matches = backend.tensor(linear_sum_assignment(overlaps.cpu(), maximize=True)[1])
+        matches = backend.tensor(
+            linear_sum_assignment(backend.ranks.sum(overlaps).cpu(), maximize=True)[1]
+        )
         chosen = matches[candidate.labels, None]
         votes.scatter_(1, chosen, votes.gather(1, chosen) + weight)
     return best, votes
 
 
-def _keep_every_cluster(members: Tensor) -> Tensor:
+def _ranked(candidates: list[Candidate]) -> list[Candidate]:
+    """Best first. Equal clusterings score alike but for rounding, so of those the earlier wins."""
+    scores = np.array([each.score for each in candidates])
+    order = np.argsort(-scores)
+    places = np.empty_like(order)
+    places[order] = np.cumsum(np.diff(scores[order], prepend=np.inf) < -_TIE)
+    return [candidates[each] for each in np.argsort(places, kind="stable")]
+
+
+def _keep_every_cluster(members: Tensor, ranks: Ranks) -> Tensor:
     """The likeliest clusters, except that one which would be empty gets its likeliest node."""
     labels, k = members.argmax(1), members.shape[1]
-    for cluster in (labels.bincount(minlength=k) == 0).nonzero()[:, 0].tolist():
-        spare = labels.bincount(minlength=k)[labels] > 1
-        labels[torch.where(spare, members[:, cluster], -1).argmax()] = cluster
+    for cluster in (ranks.sum(labels.bincount(minlength=k)) == 0).nonzero()[:, 0].tolist():
+        spare = ranks.sum(labels.bincount(minlength=k))[labels] > 1
+        likeliest, row = torch.where(spare, members[:, cluster], -1).max(0)
+        if ranks.join(likeliest[None]).argmax() == ranks.rank:
+            labels[row] = cluster
     return labels

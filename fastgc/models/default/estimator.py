@@ -13,7 +13,7 @@ from fastgc.checks import check_positive
 from fastgc.models import large
 from fastgc.models.default import significance
 from fastgc.models.default.ensemble import DEPTHS, Clustering, run_ensemble
-from fastgc.models.default.evidence import one_hot
+from fastgc.models.default.evidence import count_clusters, one_hot
 from fastgc.models.default.markers import find_markers
 from fastgc.models.estimator import GraphClusterer
 from fastgc.models.problem import Problem
@@ -86,14 +86,14 @@ class FastGC(GraphClusterer):
     def _working_values(self, problem: Problem) -> int:
         k, features = problem.n_clusters, problem.features
         # The signal, two hops, each depth and its unit rows, then every projection and candidate.
-        choosing = min(problem.n_nodes, large.MOST_WHOLE) * (128 * (5 + len(DEPTHS)) + 32 * k)
+        choosing = min(problem.n_rows, large.MOST_WHOLE) * (128 * (5 + len(DEPTHS)) + 32 * k)
         if not large.is_large(problem.n_nodes):
             return choosing
         # The signal and what it is made from, then the embedding and two memberships.
         width = max(128, 2 * k)
         if isinstance(features, np.ndarray):
             width = features.shape[1] + width * (features.shape[1] >= width)
-        return choosing + problem.n_nodes * (width + max(3 * k + 48, width * (features is None)))
+        return choosing + problem.n_rows * (width + max(3 * k + 48, width * (features is None)))
 
     def _cluster(self, problem: Problem) -> tuple[Tensor, Tensor]:
         depths = DEPTHS if self.depth is None else [check_positive(self.depth, "depth", True)]
@@ -113,8 +113,8 @@ class FastGC(GraphClusterer):
         return found.labels, found.embedding
 
     def _describe(self, problem: Problem) -> None:
-        self.n_clusters_ = int(self.labels_.max()) + 1
-        self.markers_ = find_markers(problem.features, self.labels_)
+        self.n_clusters_ = count_clusters(problem.backend, self.labels_)
+        self.markers_ = find_markers(problem.features, self.labels_, problem.backend.ranks)
         self.relation_weights_ = dict(zip(self.relations_, self._weights.tolist(), strict=True))
         self.relations_ = [name for name, weight in self.relation_weights_.items() if weight]
 
@@ -150,7 +150,9 @@ class FastGC(GraphClusterer):
             if clear:
                 return by_edges, False, clear
         found = run(problem, signal, related)
-        clear = significance.beats_one_cloud(problem, signal, int(found.labels.max()) + 1)
+        clear = significance.beats_one_cloud(
+            problem, signal, count_clusters(problem.backend, found.labels)
+        )
         return (found, True, clear) if clear or by_edges is None else (by_edges, False, False)
 
     def _prior_weights(self, problem: Problem) -> np.ndarray:
@@ -168,7 +170,7 @@ def _by_edges(
     """Cluster without features, again if a relation proves to be noise, and test the result."""
     problem = replace(problem, features=None)
     found = run(problem, Signal(problem, weights), weights)
-    members = one_hot(problem.backend, found.labels, int(found.labels.max()) + 1)
+    members = one_hot(problem.backend, found.labels, count_clusters(problem.backend, found.labels))
     agreements = [significance.edge_agreement(problem, each, members) for each in problem.relations]
     kappas = np.array([each.kappa for each in agreements]) * (weights > 0)
     kept = weights * (kappas >= _NOISE_SHARE * kappas.max())

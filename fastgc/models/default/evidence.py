@@ -30,6 +30,10 @@ def one_hot(backend: Backend, labels: Tensor, k: int) -> Tensor:
     return members.zero_().scatter_(1, labels[:, None], 1.0)
 
 
+def count_clusters(backend: Backend, labels: Tensor | np.ndarray) -> int:
+    return backend.ranks.max(int(labels.max())) + 1
+
+
 def _like(backend: Backend, members: Tensor) -> Tensor:
     """An empty membership. A large graph's has aligned rows, which a hop reads in fewer lines."""
     size, width = members.flatten(1).shape
@@ -39,7 +43,7 @@ def _like(backend: Backend, members: Tensor) -> Tensor:
 
 def cross_table(backend: Backend, first: Tensor, second: Tensor) -> np.ndarray:
     """How much of each cluster of one membership lies in each cluster of another."""
-    return (Dense(backend, first.T) @ second).cpu().numpy().astype(np.float64)
+    return backend.ranks.sum(Dense(backend, first.T) @ second).cpu().numpy().astype(np.float64)
 
 
 class Agreement(NamedTuple):
@@ -83,7 +87,7 @@ class Evidence:
             self.neighbors = mixed_filter(problem, "random_walk", "none", weights)
             degrees = [2 * relation.n_edges / problem.n_nodes for relation in problem.relations]
             self._degree = float(np.average(degrees, weights=weights))
-            linked = backend.empty(1, problem.n_nodes).zero_()
+            linked = backend.empty(1, problem.n_rows).zero_()
             for relation, share in zip(problem.relations, weights / weights.sum(), strict=True):
                 linked.add_(backend.tensor(relation.degrees > FAINTEST), alpha=share)
             self._linked = Dense(backend, linked)
@@ -94,6 +98,7 @@ class Evidence:
         if sample is None:
             return self
         part = copy(self)
+        part.backend = self.backend.alone()
         part.neighbors, part.can_refine = sample.neighbors, sample.neighbors is None
         part._listen_to(self._signal.of_nodes(sample.nodes))
         return part
@@ -149,9 +154,11 @@ class Evidence:
     def _neighbor_logits(self, members: Tensor, around: Tensor) -> Tensor:
         """The log odds of a unanimous neighbourhood, in a block model of this much mixing."""
         theirs, own = self._sums(around), _apply(self._linked, members)[0]
+        parts = [self._sums(members[rows] * around[rows]) for rows in large.blocks(len(members))]
+        shared = torch.cat(parts).sum(0)
+        self.backend.ranks.sum_each(theirs, own, shared)
         total = theirs.sum(0).clamp(min=_TINY)
-        shared = [self._sums(members[rows] * around[rows]) for rows in large.blocks(len(members))]
-        observed = torch.cat(shared).sum(0) / total
+        observed = shared / total
         chance = (own * theirs).sum(0) / total**2
         pairs = zip(observed.tolist(), chance.tolist(), strict=True)
         kappa = observed.new_tensor([Agreement(*pair).kappa for pair in pairs])
@@ -163,10 +170,13 @@ class Evidence:
         return self.backend.kernels.column_sums(members.flatten(1)).view(members.shape[1:])
 
     def _shares(self, members: Tensor) -> Tensor:
-        return (self._sums(members) / len(members)).clamp(min=_TINY)
+        ranks = self.backend.ranks
+        return (ranks.sum(self._sums(members)) / ranks.total(len(members))).clamp(min=_TINY)
 
     def _means(self, members: Tensor, shares: Tensor) -> Tensor:
-        return _apply(self._features.transposed(), members) / (len(members) * shares)
+        ranks = self.backend.ranks
+        sums = ranks.sum(_apply(self._features.transposed(), members))
+        return sums / (ranks.total(len(members)) * shares)
 
     def _discriminants(self, members: Tensor, shares: Tensor, weight: float) -> tuple[Tensor, ...]:
         """Slopes and offsets, for Gaussians with one covariance and the shares as priors."""
@@ -187,7 +197,7 @@ class Evidence:
 
     def _word_logs(self, words: Operator, members: Tensor) -> Tensor:
         """Each cluster's log distribution over all the words, not only their leading components."""
-        counts = _apply(words.transposed(), members)
+        counts = self.backend.ranks.sum(_apply(words.transposed(), members))
         totals = self._sums(counts).to(counts.dtype)
         counts += 0.1 * (counts.sum(1, keepdim=True) * (totals / totals.sum(0)) + counts.mean())
         return (counts / counts.sum(0)).log()

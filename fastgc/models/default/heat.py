@@ -12,6 +12,7 @@ from torch import Tensor
 
 from fastgc.models import large
 from fastgc.operators import Operator
+from fastgc.ranks import Ranks
 
 _SETTLED_TURN = 0.1
 """In radians: how far a typical row may still be expected to turn."""
@@ -24,11 +25,13 @@ def heat(
     """The rows of `nodes`, or all for None. The columns matter as far as `scale` raises them."""
     backend = walk.backend
     sums = [backend.aligned(len(x if nodes is None else nodes), x.shape[1]) for _ in depths]
-    settling = None if nodes is None else _Settling(nodes, _length(max(depths)))
+    settling = None if nodes is None else _Settling(backend.ranks, nodes, _length(max(depths)))
     for columns, slab in large.slabs(backend, x):
         decay = None if settling is None else settling.watch(scale[columns])
         for step, (hop, shares) in enumerate(_terms(walk, slab, depths, decay)):
-            rows = (hop if nodes is None else hop.index_select(0, nodes))[:, : len(scale[columns])]
+            rows = (hop if nodes is None else backend.ranks.take(hop, nodes))[
+                :, : len(scale[columns])
+            ]
             for whole, share in zip(sums, shares, strict=True):
                 if share:
                     total = whole[:, columns]
@@ -39,7 +42,7 @@ def heat(
 
 def heat_in_place(walk: Operator, x: Tensor, depth: float, watched: Tensor) -> None:
     """All rows, at one depth. Those of the `watched` nodes tell when to stop."""
-    backend, settling = walk.backend, _Settling(watched, _length(depth))
+    backend, settling = walk.backend, _Settling(walk.backend.ranks, watched, _length(depth))
     for columns, slab in large.slabs(backend, x):
         decay = settling.watch(x.new_ones(columns.stop - columns.start))
         with backend.borrow(*slab.shape) as total:
@@ -82,8 +85,8 @@ def _terms(
 class _Settling:
     """Follows the direction of some rows from hop to hop, through one slab after another."""
 
-    def __init__(self, nodes: Tensor, last: int) -> None:
-        self._nodes, self._last = nodes, last
+    def __init__(self, ranks: Ranks, nodes: Tensor, last: int) -> None:
+        self._ranks, self._nodes, self._last = ranks, nodes, last
         self._squares = torch.zeros(last + 1, len(nodes), dtype=torch.float64, device=nodes.device)
         """Of each row at each hop, over the slabs so far. A slab far below them matters little."""
 
@@ -94,7 +97,7 @@ class _Settling:
 
         def decay(hop: Tensor) -> float | None:
             nonlocal before
-            rows = (hop.index_select(0, self._nodes)[:, : len(scale)] * scale).double()
+            rows = (self._ranks.take(hop, self._nodes)[:, : len(scale)] * scale).double()
             step, squares = len(turns), rows.square().sum(1)
             self._squares[step] += squares
             earlier, before = rows if before is None else before, rows

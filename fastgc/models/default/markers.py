@@ -5,20 +5,26 @@ import scipy.sparse as sp
 
 from fastgc.blocks import row_blocks
 from fastgc.matrices import Matrix
+from fastgc.ranks import ALONE, Ranks
 
 _MOST_MARKERS = 10
 
 
-def find_markers(features: "Matrix | None", labels: np.ndarray) -> list[list[tuple[int, float]]]:
+def find_markers(
+    features: "Matrix | None", labels: np.ndarray, ranks: Ranks = ALONE
+) -> list[list[tuple[int, float]]]:
     """For each cluster, the columns most correlated with being in it, and those correlations."""
-    size, k = len(labels), labels.max() + 1
+    size, k = ranks.total(len(labels)), ranks.max(int(labels.max())) + 1
     if features is None:
         return [[] for _ in range(k)]
     sums, squares = np.zeros((k, features.shape[1])), np.zeros(features.shape[1])
-    for rows in row_blocks(size, features.size):  # Blocks keep the float64 copy in the cache.
+    origin = ranks.agreed(features[0]) if isinstance(features, np.ndarray) else 0
+    for rows in row_blocks(
+        len(labels), features.size
+    ):  # Blocks keep the float64 copy in the cache.
         if isinstance(features, np.ndarray):
             # Far from 0, the sum of squares would cancel.
-            block = np.subtract(features[rows], features[0], dtype=np.float64)
+            block = np.subtract(features[rows], origin, dtype=np.float64)
             ones = np.ones(len(block)), labels[rows], np.arange(len(block) + 1)
             sums += sp.csc_array(ones, (k, len(block))) @ block
             squares += np.einsum("ij,ij->j", block, block)
@@ -28,7 +34,8 @@ def find_markers(features: "Matrix | None", labels: np.ndarray) -> list[list[tup
             owners = np.repeat(labels[rows], np.diff(features.indptr[rows.start : rows.stop + 1]))
             np.add.at(sums.ravel(), owners * len(squares) + columns, values)
             np.add.at(squares, columns, values**2)
-    shares, means = np.bincount(labels)[:, None] / size, sums.sum(0) / size
+    sums, squares, counts = map(ranks.sum, (sums, squares, np.bincount(labels, minlength=k)))
+    shares, means = counts[:, None] / size, sums.sum(0) / size
     variances = shares * (1 - shares) * np.maximum(squares / size - means**2, 0)
     correlations = (sums / size - shares * means) / np.sqrt(np.where(variances, variances, np.inf))
     tops = np.argsort(-correlations, axis=1, kind="stable")[:, :_MOST_MARKERS]

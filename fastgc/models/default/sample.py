@@ -9,7 +9,8 @@ from torch import Tensor
 from fastgc.models.large import is_large
 from fastgc.models.problem import Problem
 from fastgc.operators import Operator, as_operator
-from fastgc.relation import Edges, Paths, Relation
+from fastgc.relation import Paths, Relation
+from fastgc_kernels.cpu.undirected import Rows
 
 _ANCHORS, _ANCHORS_PER_CLUSTER = 1 << 14, 64
 _NEIGHBORS = 4
@@ -43,35 +44,34 @@ def draw_sample(problem: Problem, weights: np.ndarray) -> Sample | None:
     nodes = np.union1d(anchors, targets)
     places = np.searchsorted(nodes, [sources, targets]).astype(np.int32)
     links = sp.csr_array((values, tuple(places)), (len(nodes), len(nodes)))
-    return Sample(backend.tensor(nodes), as_operator(backend, links))
+    return Sample(backend.tensor(nodes), as_operator(backend.alone(), links))
 
 
 def _step(
     relation: Relation, sources: np.ndarray, generator: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Those of `sources` that found a neighbour, and that neighbour, drawn by weight."""
-    assert isinstance(relation, Edges | Paths)
-    sources = targets = sources[relation.degrees[sources] > 0]
-    if isinstance(relation, Edges):
-        return sources, _draw(relation, relation.weights, None, sources, generator)
+    sources = sources[relation.ranks.take(relation.degrees, sources) > 0]
+    steps, targets = relation.steps_from(sources)
+    if not isinstance(relation, Paths):
+        return sources, _draw(steps[0], None, targets, generator)
     # A step of a path is as likely as the weight of all the ways on from it.
     onward = [np.ones(relation.n_nodes)]
     for factor in relation.factors[:0:-1]:
         onward.insert(0, factor @ onward[0])
-    for factor, ways in zip(relation.factors, onward, strict=True):
-        targets = _draw(factor, factor.data, ways, targets, generator)
+    for step, ways in zip(steps, onward, strict=True):
+        targets = _draw(step, ways, targets, generator)
     return sources[sources != targets], targets[sources != targets]
 
 
 def _draw(
-    matrix: "Edges | sp.csr_array",
-    weights: np.ndarray | None,
+    matrix: Rows,
     column_weights: np.ndarray | None,
     rows: np.ndarray,
     generator: np.random.Generator,
 ) -> np.ndarray:
     """A random column of each of these rows, none of which is empty."""
-    if weights is None or not len(rows):
+    if (weights := matrix.values) is None or not len(rows):
         return matrix.indices[generator.integers(matrix.indptr[rows], matrix.indptr[rows + 1])]
     distinct, which = np.unique(rows, return_inverse=True)
     counts = matrix.indptr[distinct + 1] - matrix.indptr[distinct]

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from fastgc.models import large
-from fastgc.models.default.evidence import Agreement, Evidence, cross_table, one_hot
+from fastgc.models.default.evidence import Agreement, Evidence, count_clusters, cross_table, one_hot
 from fastgc.models.feature_scaling import like_words, standardize
 from fastgc.models.problem import Problem
 from fastgc.models.start import Signal, principal_axes
@@ -36,14 +36,18 @@ def neighbor_likeness(problem: Problem, relation: Relation, signal: Signal) -> f
         with backend.borrow(*x.shape) as around:
             graph_filter(backend, relation, "random_walk", "none").apply(x, around)
             likeness += float(backend.kernels.inner(x, around))
-    return likeness
+    return backend.ranks.sum(likeness)
 
 
 def links_similar_nodes(problem: Problem, relation: Relation, signal: Signal) -> bool:
     """Whether neighbours' features are far more alike than if the rows were shuffled."""
     likeness, linked = neighbor_likeness(problem, relation, signal), relation.degrees > FAINTEST
-    expected = -float(signal.variances.sum()) * linked.mean()
-    squares = (relation.squared_degrees[linked] / relation.degrees[linked] ** 2).sum()
+    expected = -float(signal.variances.sum()) * (
+        relation.ranks.sum(linked.sum()) / relation.n_nodes
+    )
+    squares = relation.ranks.sum(
+        (relation.squared_degrees[linked] / relation.degrees[linked] ** 2).sum()
+    )
     return likeness - expected > _DEVIATIONS * math.sqrt(2 * squares) * float(
         signal.variances.norm()
     )
@@ -60,7 +64,7 @@ def accounts_for_features(
 ) -> bool:
     """Whether neighbours' features are alike only as far as sharing these clusters makes them."""
     evidence = Evidence(problem, signal, weights)
-    members = one_hot(evidence.backend, labels, int(labels.max()) + 1)
+    members = one_hot(evidence.backend, labels, count_clusters(problem.backend, labels))
     kappas = [edge_agreement(problem, relation, members).kappa for relation in problem.relations]
     likeness = [neighbor_likeness(problem, relation, signal) for relation in problem.relations]
     between = evidence.explained(members) * float(signal.variances.sum()) * problem.n_nodes
@@ -68,7 +72,9 @@ def accounts_for_features(
 
 
 def beats_a_random_graph(relation: Relation, agreement: Agreement, k: int) -> bool:
-    spread = np.sqrt(relation.squared_degrees).sum() / max(relation.degrees.sum(), 1e-300)
+    spread = relation.ranks.sum(np.sqrt(relation.squared_degrees).sum()) / max(
+        relation.total_weight, 1e-300
+    )
     # For even sizes this is the modularity, which by itself would slight uneven ones.
     modularity = agreement.score * math.sqrt(1 - 1 / k)
     return modularity > _CHANCE_MODULARITY.get(k, _CHANCE_MODULARITY_OF_MANY) * spread
@@ -76,14 +82,14 @@ def beats_a_random_graph(relation: Relation, agreement: Agreement, k: int) -> bo
 
 def beats_one_cloud(problem: Problem, signal: Signal, k: int) -> bool:
     """Whether k-means fits the features clearly better than a Gaussian or a box of their shape."""
-    backend, generator = problem.backend, problem.generator
+    backend, ranks, generator = problem.backend.alone(), problem.backend.ranks, problem.generator
     assert problem.features is not None
     # Unit rows would bend a cloud of few columns into a shell, which k-means fits well.
     some = large.thinned(problem.n_nodes)
     rows = (
-        signal.matrix[some]
-        if like_words(problem.features)
-        else backend.tensor(standardize(problem.features[some]))
+        ranks.take(signal.matrix, some)
+        if like_words(problem.features, ranks)
+        else backend.tensor(standardize(ranks.take(problem.features, some)))
     )
     scatter, axes = principal_axes(Dense(backend, rows), min(k, rows.shape[1]))
     x, deviations = Dense(backend, rows) @ axes, (scatter.clamp(min=0) / len(rows)).sqrt()

@@ -72,7 +72,7 @@ class Judge:
         return reduce(lambda best, cut: cut if cut.beats(best) else best, cuts)
 
     def _scores(self, labels: list[Tensor]) -> list[float]:
-        backend, evidence, scores = self._backend, self._evidence, []
+        backend, evidence, scores = self.backend, self._evidence, []
         tables = evidence.opinions(one_hot(backend, torch.stack(labels, 1), self._k))
         for table, own in zip(tables, labels, strict=True):
             fit = max(evidence.explained(one_hot(backend, own, self._k)), 0.0) ** self._fit_power
