@@ -7,6 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastgc.derived import Derives
+from fastgc.ranks import ALONE, Ranks
+from fastgc_kernels.cpu.undirected import Rows
 
 if TYPE_CHECKING:
     from fastgc.relation.edges import Edges
@@ -17,6 +19,8 @@ class Relation(Derives, ABC):
 
     diagonal: np.ndarray
     """The input's self loops. The formulas replace them, except in the released BTGF."""
+    ranks: Ranks = ALONE
+    """The processes that hold its rows."""
 
     @staticmethod
     def from_matrix(adjacency: Any, name: str = "adjacency") -> "Edges":
@@ -27,7 +31,7 @@ class Relation(Derives, ABC):
 
     @property
     def n_nodes(self) -> int:
-        return len(self.diagonal)
+        return self.ranks.total(len(self.diagonal))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -43,6 +47,11 @@ class Relation(Derives, ABC):
         """`n_edges` for people to read, rounded and marked if it is an estimate."""
         count = self.n_edges
         return f"about {round(count, 2 - len(str(count))):,}" if self.is_estimated else f"{count:,}"
+
+    @property
+    def total_weight(self) -> float:
+        """The sum of the entries."""
+        return float(self.degrees.sum())
 
     @property
     def squared_weight(self) -> float:
@@ -76,6 +85,10 @@ class Relation(Derives, ABC):
     @abstractmethod
     def inner_weights(self, groups: np.ndarray) -> np.ndarray:
         """The sum of the entries inside each group of nodes. Groups are numbered from 0."""
+
+    @abstractmethod
+    def steps_from(self, nodes: np.ndarray) -> tuple[list[Rows], np.ndarray]:
+        """The matrices that lead in turn to neighbours, and these nodes' rows in the first."""
 
     @abstractmethod
     def in_plain_units(self) -> "Relation":
