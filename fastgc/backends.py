@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy
-from functools import cache, partial
+from functools import cache, partial, wraps
 from importlib import import_module
 from importlib.util import find_spec
 from os import environ
@@ -102,13 +102,14 @@ def _free_on(gpu: torch.device) -> int:
     return torch.cuda.mem_get_info(gpu)[0] + cached
 
 
+@wraps(cpu.spmm)
 def _spmm_within_limit(matrix: Csr, x: Tensor, *args: Any, **options: Any) -> None:
-    """The product reads `x` at random, which a buffer in a file cannot serve."""
+    # The product reads `x` at random, which a buffer in a file cannot serve.
     if (memory := current_memory.get()) is None or not memory.is_spilled(x.data_ptr()):
         cpu.spmm(matrix, x, *args, **options)
-        return
-    stage = Stage(cpu.spmm, partial(_matrix, _on_host), lambda each: each, memory.room)
-    streamed_spmm(stage, matrix, x, *args, **options)
+    else:
+        stage = Stage(cpu.spmm, partial(_matrix, _on_host), lambda each: each, memory.room)
+        streamed_spmm(stage, matrix, x, *args, **options)
 
 
 class _CpuKernels:

@@ -22,7 +22,7 @@ BLOCKS_BYTES = 16 * _BLOCK_BYTES
 class Stage(NamedTuple):
     """A place with a sparse product and little memory: a GPU, or the room under a limit."""
 
-    spmm: Callable[..., None]
+    spmm: Callable[..., object]
     empty: Callable[[int, int, torch.dtype], Tensor]
     move: Callable[[Tensor], Tensor]
     room: Callable[[], int]

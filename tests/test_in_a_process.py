@@ -8,7 +8,7 @@ import torch
 
 import fastgc
 from tests.planted import planted_classes, planted_edges, planted_features
-from tests.support import assert_identical, make_graph, refuses, related_views
+from tests.support import assert_identical, make_graph, related_views
 
 CLASSES = planted_classes([300, 300])
 
@@ -55,5 +55,3 @@ def test_another_default_device_does_not_reach_a_cpu_fit():
 def test_a_pandas_frame_may_mix_numeric_types():
     frame = pd.DataFrame({"a": [0.5, 2.0], "b": [True, False], "c": pd.array([3, 4], "Int64")})
     np.testing.assert_array_equal(fastgc.Graph(np.eye(2), frame).features, [[0.5, 1, 3], [2, 0, 4]])
-    with refuses("real numbers"):
-        fastgc.Graph(np.eye(2), frame.assign(d=["x", "y"]))

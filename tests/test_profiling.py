@@ -78,7 +78,7 @@ def test_the_route_is_named(route, kernel):
 @pytest.mark.parametrize(("columns", "route"), [(D, "feature side"), (48, "node side")])
 def test_the_cholesky_factorisation_is_shown(columns, route):
     with fastgc.profile(CEILINGS) as profile:
-        ops.learned_filter(RING, randn(N, columns), 2, 1.0)
+        ops.learned_filter(RING, randn(N, columns).double(), 2, 1.0)
     assert only(profile, "cholesky_ex")[1:5] == ("torch", "learned_filter", route, 1)
 
 

@@ -27,6 +27,7 @@ def fit_scgc(graph: Graph, model: SCGC, device: str = "cpu") -> np.ndarray:
     settings, (relation,) = model.settings(), graph.relations.values()
     if settings.is_ablation:
         raise ValueError("The dense SCGC has no layers, shared_encoders or augmentation to set.")
+    assert settings.steps is not None
     looped = looped_adjacency(relation, torch.float32, device)
     smoothed = scgc_features(looped, dense_features(graph, torch.float32, device), settings.steps)
     network = DenseSCGC(smoothed, looped, settings.width(model.n_clusters), settings)

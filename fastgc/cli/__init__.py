@@ -4,7 +4,6 @@ No module here imports a numerical library at the top, so that help and usage er
 """
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, NoReturn
 
 import click
@@ -20,7 +19,7 @@ class _Commands(click.Group):
     """Loads a command when it is needed, and reports bad input in one line with no traceback."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _COMMANDS if find_spec(f"fastgc.cli.{name}")]
+        return _COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:

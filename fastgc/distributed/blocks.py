@@ -75,7 +75,7 @@ def _undirected(ranks: Group, block: sp.csr_array) -> SplitEdges:
 
 def _alike(ranks: Group, own: Matrix) -> Matrix:
     """Sparse or dense as the whole would be, though one rank's rows are fuller than another's."""
-    filled = ranks.sum(int(own.nnz if sp.issparse(own) else np.count_nonzero(own)))
+    filled = ranks.sum(int(np.count_nonzero(own) if isinstance(own, np.ndarray) else own.nnz))
     if filled >= SPARSE_SHARE * ranks.total(0) * own.shape[1]:
         return own if isinstance(own, np.ndarray) else own.toarray()
     return sparse_from_dense(own) if isinstance(own, np.ndarray) else own

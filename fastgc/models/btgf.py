@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
-import numpy as np
 from torch import Tensor
 
 from fastgc.matrices import Matrix
@@ -140,7 +139,8 @@ class BTGF(TrainedClusterer[BTGFSettings]):
         return filters + (4 * views + 9) * size * width
 
     def _network(self, problem: Problem, settings: BTGFSettings) -> Network:
-        if settings.filter == "learned" and np.shape(problem.features)[1:] >= (problem.n_nodes,):
+        is_wide = problem.features is not None and problem.features.shape[1] >= problem.n_nodes
+        if settings.filter == "learned" and is_wide:
             problem.backend.ranks.refuse("The learned filter of as many features as nodes")
         network = BTGFNetwork(problem, _views(problem, problem.features, settings), settings)
         network.start_at_random()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import scipy.sparse as sp
 
 from fastgc.blocks import Result, map_blocks
 from fastgc.matrices import Matrix
@@ -75,8 +76,8 @@ def weigh_words(features: Matrix, ranks: Ranks = ALONE) -> Matrix:
         sizes *= by_column
         return np.divide(sizes, lengths[:, None], out=sizes).astype(np.float32, copy=False)
     roots = np.copysign(np.sqrt(sizes.data), features.data) * by_column[features.indices]
-    sizes.data = (roots / np.repeat(lengths, np.diff(features.indptr))).astype(np.float32)
-    return sizes
+    roots = (roots / np.repeat(lengths, np.diff(features.indptr))).astype(np.float32)
+    return sp.csr_array((roots, features.indices, features.indptr), features.shape)
 
 
 def _standardize(features: Matrix, out: np.ndarray, ranks: Ranks) -> float:

@@ -26,9 +26,8 @@ def unit_rows(backend: Backend, x: Tensor, noise: Noise | None = None) -> Tensor
 
 def center(backend: Backend, x: Tensor, out: Tensor) -> Tensor:
     """Write `x` less its mean row to `out`, which may be `x`, and return that row. No gradient."""
-    mean = (backend.ranks.sum(backend.kernels.column_sums(x)) / backend.ranks.total(len(x))).to(
-        x.dtype
-    )
+    sums = backend.ranks.sum(backend.kernels.column_sums(x))
+    mean = (sums / backend.ranks.total(len(x))).to(x.dtype)
     backend.kernels.combine(x, out, 1.0, mean.expand(x.shape), -1.0)
     return mean
 

@@ -55,7 +55,7 @@ def spmm(matrix: Any, x: Tensor, out: Tensor | None = None, *, backend: str = "a
         try:
             _mark_as_changed(result)
             launch = chosen.kernels.spmm(raw, rows := adjacent(x), result, unchecked=True)
-            if layout is not None and rows is x:
+            if launch is not None and layout is not None and rows is x:
                 if len(_launches) > _MOST_LAUNCHES:
                     _launches.clear()
                 _launches[layout] = launch

@@ -149,7 +149,7 @@ def test_a_preset_gives_the_number_of_clusters(run):
         ("edges.csv -k 2 --features absent.csv", "absent.csv does not exist"),
         ("edges.csv --method scgc", "-k 7"),
         ("edges.csv -k 2 --method fastgc --epochs 3", "need --method scgc"),
-        ("edges.csv -k many", "not a valid integer"),
+        ("edges.csv -k many", "nor 'auto'"),
         ("edges.csv -k 0", "neither a whole number from 1 nor 'auto'"),
         ("edges.csv --report r.pdf", "End its name in .html"),
         ("edges.csv -k 2 --method other", "'other' is not one of"),

@@ -69,7 +69,7 @@ FITS = {
     # Name: (graph, estimator, the counts of ranks). A "large" graph is judged on a sample.
     "fastgc": ("numbers", FastGC(3), (2, 3)),
     "fastgc on words": ("words", FastGC(3, depth=2), (3,)),
-    "fastgc on a table": ("table", FastGC("auto", depth=1), (2,)),
+    "fastgc on a table": ("table", FastGC("auto", depth=1, dtype="float64"), (2,)),
     "fastgc without features": ("bare", FastGC(3, depth=2), (2,)),
     "fastgc without edges": ("noise", FastGC(3, depth=2), (2,)),
     "large fastgc": ("numbers", FastGC(3), (2, 3)),

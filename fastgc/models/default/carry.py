@@ -45,11 +45,8 @@ def carry_votes(
     generator: np.random.Generator,
 ) -> tuple[Tensor, Tensor]:
     """The mean votes of the sample near each of some prototypes, and each node's prototype."""
-    known, ranks, backend = (
-        large.take_rows(backend, embedding, nodes),
-        backend.ranks,
-        backend.alone(),
-    )
+    known = large.take_rows(backend, embedding, nodes)
+    ranks, backend = backend.ranks, backend.alone()
     prototypes = _prototypes(backend, known, votes, generator)
 
     def nearest(rows: slice) -> Tensor:

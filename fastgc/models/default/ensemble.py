@@ -9,6 +9,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from fastgc.backends import Backend
 from fastgc.models import large, start
 from fastgc.models.default.candidates import Candidate, Projection, judge, project, propose
 from fastgc.models.default.carry import carry_votes, embed_all
@@ -23,7 +24,7 @@ _MOST_SETTLING_STEPS, _SETTLED_SHARE = 16, 5e-3
 _PATIENCE = 5
 _ELBOW = 0.35
 """Without edges, one more cluster must explain about this share of what the others do each."""
-_SHARPNESS = 3
+_SHARPNESS, _LEAST_WON = 3, 0.2
 _TIE = 1e-6
 
 
@@ -52,10 +53,11 @@ def run_ensemble(
     sample = draw_sample(problem, weights)
     evidence, nodes = whole.within(sample), None if sample is None else sample.nodes
     projections = list(project(backend, signal, walk, depths if walk else [0.0], k, nodes))
-    scores = _score_each_k(problem, evidence, projections) if choose_k else {}
+    few = projections[::3]
+    if walk is None:  # With no depths to differ in, the candidates differ in their starts.
+        few = projections = projections * 3
+    scores = _score_each_k(problem, evidence, few) if choose_k else {}
     k = max(scores, key=scores.__getitem__, default=k)
-    if walk is None:
-        projections *= 3  # With no depths to differ in, the candidates differ in their starts.
     backend.free_buffers()
 
     proposals: list[tuple[Tensor, Projection]] = []
@@ -64,7 +66,7 @@ def run_ensemble(
         advance()
     best, votes = _vote(evidence, judge(evidence, proposals, k), k)
     scores = scores or {k: _score_of_k(evidence, best, votes)}
-    del projections, proposals
+    del few, projections, proposals
     if nodes is None:
         embedding, voters = (
             best.projection.embedding(backend, k),
@@ -86,9 +88,8 @@ def _settle(evidence: Evidence, members: Tensor) -> Tensor:
     for _ in range(_MOST_SETTLING_STEPS):
         members = evidence.refine(members[..., None], 1, with_words=True)[..., 0]
         earlier, labels = labels, members.max(1).indices
-        if ranks.sum((earlier != labels).count_nonzero()) < _SETTLED_SHARE * ranks.total(
-            len(labels)
-        ):
+        changed = ranks.sum((earlier != labels).count_nonzero())
+        if changed < _SETTLED_SHARE * ranks.total(len(labels)):
             break
     return members
 
@@ -100,7 +101,7 @@ def _score_each_k(
     scores: dict[int, float] = {}
     k, since_best = 2, 0
     while k <= problem.n_clusters and since_best < _PATIENCE:
-        tried = (propose(evidence, each, k, problem.generator) for each in projections[::3])
+        tried = (propose(evidence, each, k, problem.generator) for each in projections)
         candidates = judge(evidence, list(chain.from_iterable(tried)), k)
         scores[k] = _score_of_k(evidence, *_vote(evidence, candidates, k))
         since_best = 0 if scores[k] == max(scores.values()) else since_best + 1
@@ -118,19 +119,27 @@ def _score_of_k(evidence: Evidence, best: Candidate, votes: Tensor) -> float:
 
 def _vote(evidence: Evidence, candidates: Iterable[Candidate], k: int) -> tuple[Candidate, Tensor]:
     """The best candidate, and each node's shares of the votes for its clusters."""
-    ranked = _ranked(list(candidates))
-    best, backend = ranked[0], evidence.backend
-    votes = backend.empty(len(best.labels), k).zero_()
+    ranked, backend = _ranked(list(candidates)), evidence.backend
+    votes = _count_votes(backend, ranked, k, _SHARPNESS)
+    # Poor candidates that each split a large cluster their own way can outvote a right one. That
+    # shows as a cluster whose votes nearly all go to nodes that it does not win.
+    won = one_hot(backend, votes.argmax(1), k).mul_(votes)
+    if (backend.ranks.sum((won - _LEAST_WON * votes).sum(0)) < 0).any():
+        votes = _count_votes(backend, ranked, k, _SHARPNESS**2)
+    return ranked[0], votes
+
+
+def _count_votes(backend: Backend, ranked: list[Candidate], k: int, sharpness: float) -> Tensor:
+    best = ranked[0].labels
+    votes = backend.empty(len(best), k).zero_()
     scores = np.array([each.score for each in ranked]) + 1e-9
-    weights = np.arange(len(ranked), 0, -1) * (scores / scores[0]) ** _SHARPNESS
+    weights = np.arange(len(ranked), 0, -1) * (scores / scores[0]) ** sharpness
     for candidate, weight in zip(ranked, weights / weights.sum(), strict=True):
-        overlaps = (candidate.labels * k + best.labels).bincount(minlength=k * k).view(k, k)
-        matches = backend.tensor(
-            linear_sum_assignment(backend.ranks.sum(overlaps).cpu(), maximize=True)[1]
-        )
-        chosen = matches[candidate.labels, None]
+        overlaps = backend.ranks.sum((candidate.labels * k + best).bincount(minlength=k * k))
+        matches = linear_sum_assignment(overlaps.view(k, k).cpu(), maximize=True)[1]
+        chosen = backend.tensor(matches)[candidate.labels, None]
         votes.scatter_(1, chosen, votes.gather(1, chosen) + weight)
-    return best, votes
+    return votes
 
 
 def _ranked(candidates: list[Candidate]) -> list[Candidate]:

@@ -178,7 +178,9 @@ class Evidence:
         sums = ranks.sum(_apply(self._features.transposed(), members))
         return sums / (ranks.total(len(members)) * shares)
 
-    def _discriminants(self, members: Tensor, shares: Tensor, weight: float) -> tuple[Tensor, ...]:
+    def _discriminants(
+        self, members: Tensor, shares: Tensor, weight: float
+    ) -> tuple[Tensor, Tensor]:
         """Slopes and offsets, for Gaussians with one covariance and the shares as priors."""
         means = self._means(members, shares).permute(2, 1, 0)
         # The covariance within clusters is the diagonal total less a part of rank k.

@@ -29,9 +29,8 @@ def heat(
     for columns, slab in large.slabs(backend, x):
         decay = None if settling is None else settling.watch(scale[columns])
         for step, (hop, shares) in enumerate(_terms(walk, slab, depths, decay)):
-            rows = (hop if nodes is None else backend.ranks.take(hop, nodes))[
-                :, : len(scale[columns])
-            ]
+            rows = hop if nodes is None else backend.ranks.take(hop, nodes)
+            rows = rows[:, : len(scale[columns])]
             for whole, share in zip(sums, shares, strict=True):
                 if share:
                     total = whole[:, columns]

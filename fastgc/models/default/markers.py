@@ -19,9 +19,8 @@ def find_markers(
         return [[] for _ in range(k)]
     sums, squares = np.zeros((k, features.shape[1])), np.zeros(features.shape[1])
     origin = ranks.agreed(features[0]) if isinstance(features, np.ndarray) else 0
-    for rows in row_blocks(
-        len(labels), features.size
-    ):  # Blocks keep the float64 copy in the cache.
+    # Blocks keep the float64 copy in the cache.
+    for rows in row_blocks(len(labels), features.size):
         if isinstance(features, np.ndarray):
             # Far from 0, the sum of squares would cancel.
             block = np.subtract(features[rows], origin, dtype=np.float64)
@@ -34,7 +33,8 @@ def find_markers(
             owners = np.repeat(labels[rows], np.diff(features.indptr[rows.start : rows.stop + 1]))
             np.add.at(sums.ravel(), owners * len(squares) + columns, values)
             np.add.at(squares, columns, values**2)
-    sums, squares, counts = map(ranks.sum, (sums, squares, np.bincount(labels, minlength=k)))
+    sums, squares = ranks.sum(sums), ranks.sum(squares)
+    counts = ranks.sum(np.bincount(labels, minlength=k))
     shares, means = counts[:, None] / size, sums.sum(0) / size
     variances = shares * (1 - shares) * np.maximum(squares / size - means**2, 0)
     correlations = (sums / size - shares * means) / np.sqrt(np.where(variances, variances, np.inf))

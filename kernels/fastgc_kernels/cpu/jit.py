@@ -80,7 +80,7 @@ class Kernel:
             elif isinstance(each, (Tensor, np.ndarray)):
                 shape = each.shape
                 description = each.dtype, len(shape)
-                if kind is np.ndarray or not isinstance(each, Tensor):
+                if isinstance(each, np.ndarray):
                     address, strides, unit = each.ctypes.data, each.strides, each.itemsize
                 else:
                     address, strides, unit = each.data_ptr(), each.stride(), 1
@@ -113,7 +113,7 @@ def numpy_type(tensor: Tensor) -> np.dtype:
     return _FLOATS[tensor.dtype.itemsize]
 
 
-_FLOATS = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
+_FLOATS: dict[int, np.dtype] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
 
 
 def optional(tensor: Tensor | None, like: Tensor, ndim: int = 1) -> Any:
