@@ -11,6 +11,8 @@ from fastgc_kernels.cpu.undirected import index_type
 
 Matrix: TypeAlias = "np.ndarray | sp.csr_array"
 
+_ANY_EXTENT, _MOST_EXTENT_AN_ENTRY = 1 << 25, 20
+
 
 def is_edge_index(value: Any) -> bool:
     """Whether `value` is a PyG-style list of edges: an integer tensor of shape (2, edges)."""
@@ -43,11 +45,13 @@ def as_numbers(value: Any, name: str) -> np.ndarray:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def as_matrix(value: Any, name: str) -> Matrix:
+def as_matrix(value: Any, name: str, any_extent: bool = False) -> Matrix:
     """View `value` as a dense array or a sound CSR matrix. It may share the caller's memory."""
     matrix = _checked(value, name)
     if isinstance(matrix, np.ndarray):
         return matrix
+    if not any_extent:
+        check_extent(matrix, name)
     if matrix.format == "coo" and matrix.dtype.kind in "iu":
         # Repeats add up, and would wrap a small integer.
         matrix = sp.coo_array((matrix.data.astype(np.float64), matrix.coords), matrix.shape)
@@ -57,7 +61,10 @@ def as_matrix(value: Any, name: str) -> Matrix:
 def as_sparse(value: Any, name: str) -> Any:
     """View `value` as a sound CSR, CSC or COO matrix, whose entries may be unsorted or repeated."""
     matrix = _checked(value, name)
-    return sparse_from_dense(matrix) if isinstance(matrix, np.ndarray) else matrix
+    if isinstance(matrix, np.ndarray):
+        return sparse_from_dense(matrix)
+    check_extent(matrix, name)
+    return matrix
 
 
 def sparse_from_dense(matrix: np.ndarray) -> sp.csr_array:
@@ -139,6 +146,16 @@ def check_structure(indptr: Any, indices: Any, shape: Any, name: str) -> None:
             f"at most {len(indices)}. Build the sparse matrix again."
         )
     _check_indices(indices[: indptr[-1]], columns, name)
+
+
+def check_extent(matrix: Any, name: str) -> None:
+    """A few bytes can declare a shape whose empty rows alone would fill the memory."""
+    stored = matrix.nnz + len(getattr(matrix, "indptr", ()))
+    if max(matrix.shape) > _ANY_EXTENT + _MOST_EXTENT_AN_ENTRY * stored:
+        raise ValueError(
+            f"{name} has the shape {matrix.shape}, but only {matrix.nnz:,} entries. Correct the "
+            "shape, or leave out the empty rows and columns."
+        )
 
 
 def _check_indices(indices: Any, size: int, name: str) -> None:

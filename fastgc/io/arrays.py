@@ -68,7 +68,7 @@ def load_sparse_matrix(path: Path) -> Any:
         matrix = sp.load_npz(path)
         if hasattr(matrix, "check_format"):
             matrix.check_format()
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError, TokenError) as error:
         raise ValueError(
             f"{path} is not a sound sparse matrix ({error}). Save it again."
         ) from error

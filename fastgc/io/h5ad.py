@@ -12,6 +12,7 @@ from typing import Any
 from fastgc.extras import require
 from fastgc.interop.anndata import unpack
 from fastgc.io.contents import Contents, Options, choose_relations
+from fastgc.io.hdf5 import open_hdf5
 
 _CHOICES = ("use_rep", "layer", "obsp", "spatial_key", "library_key")
 
@@ -20,7 +21,7 @@ def read_h5ad(path: Path, options: Options) -> Contents:
     h5py, anndata = require("h5py", "files"), require("anndata", "files")
     choices = {name: getattr(options, name) for name in _CHOICES}
     try:
-        with warnings.catch_warnings(), h5py.File(path, "r") as file:
+        with warnings.catch_warnings(), open_hdf5(path) as file:
             warnings.simplefilter("ignore")  # About old layouts, which is advice for their writers.
             if isinstance(file["obs"], h5py.Group):
                 cells = _Cells(file, anndata.io.read_elem)

@@ -9,6 +9,7 @@ import scipy.io
 import scipy.sparse as sp
 
 from fastgc.io.contents import Contents, Options
+from fastgc.io.matlab_v5 import load_v5
 from fastgc.io.variables import interpret
 
 _HDF5_SIGNATURE = b"\x89HDF"
@@ -23,6 +24,8 @@ def read_matlab(path: Path, options: Options) -> Contents:
                 from fastgc.io.matlab_hdf5 import load_hdf5
 
                 stored = load_hdf5(file)
+            elif scipy.io.matlab.matfile_version(file)[0] == 1:
+                stored = load_v5(file)
             else:
                 stored = scipy.io.loadmat(file, spmatrix=False)
         except (ModuleNotFoundError, MemoryError):

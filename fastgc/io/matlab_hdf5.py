@@ -6,11 +6,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastgc.extras import require
+from fastgc.io.hdf5 import open_hdf5
 
 
 def load_hdf5(file: IO[bytes]) -> dict[str, Any]:
     """The variables, much as SciPy gives those of earlier versions. A struct is a dict."""
-    with require("h5py", "files").File(file, "r") as root:
+    with open_hdf5(file) as root:
         return _variable(root)
 
 

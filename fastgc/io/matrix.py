@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastgc.io.contents import Contents, Options, choose_relations, listing, note, plain
+from fastgc.matrices import check_extent
 from fastgc.relation import Relation, two_mode
 
 _MOST_IDLE_NODES = 1 << 20
@@ -55,6 +56,8 @@ def unstack(stack: np.ndarray) -> list[np.ndarray]:
 def as_relation(matrix: Any, path: str, options: Options) -> Any:
     if matrix.ndim != 2:
         raise ValueError(f"{path} has the shape {matrix.shape}. Give a matrix.")
+    if sp.issparse(matrix):
+        check_extent(matrix, path)
     if _is_edge_array(matrix):
         note(f"{path}: read as the two ends of each edge, numbered from 0.")
         ends = matrix if matrix.shape[0] == 2 else matrix.T

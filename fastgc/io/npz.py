@@ -1,28 +1,24 @@
 """fastgc's own format: CSR arrays in a NumPy archive."""
 
-import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.lib.npyio import NpzFile
 
+from fastgc.io.arrays import Arrays, open_arrays
 from fastgc.io.contents import Contents, Options, choose_relations, listing
 from fastgc.matrices import as_numbers, check_structure
 
 
 def read_npz(path: Path, options: Options) -> Contents:
-    try:
-        with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
+    with open_arrays(path) as archive:
+        try:
             return _read_archive(archive, options)
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise ValueError(f"{path} is not a whole npz file ({error}). Save it again.") from error
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"{path}: {error}") from error
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
 
 
-def _read_archive(archive: NpzFile, options: Options) -> Contents:
+def _read_archive(archive: Arrays, options: Options) -> Contents:
     if "relations" not in archive:
         raise ValueError(
             f"this is not fastgc's npz layout, as it holds {listing(archive)}. Save the names in "
@@ -45,7 +41,7 @@ def _read_archive(archive: NpzFile, options: Options) -> Contents:
     return Contents(relations, features, labels)
 
 
-def _csr(archive: NpzFile, name: str, shape: tuple[int, ...] | None = None) -> sp.csr_array:
+def _csr(archive: Arrays, name: str, shape: tuple[int, ...] | None = None) -> sp.csr_array:
     """A relation, which is square and may have no weights, or a matrix of the given shape."""
     indptr, indices = _integers(archive, f"{name}_indptr"), _integers(archive, f"{name}_indices")
     if shape is None and f"{name}_data" not in archive:
@@ -64,23 +60,17 @@ def _csr(archive: NpzFile, name: str, shape: tuple[int, ...] | None = None) -> s
     return sp.csr_array((data, indices, indptr), shape)
 
 
-def _integers(archive: NpzFile, name: str) -> np.ndarray:
+def _integers(archive: Arrays, name: str) -> np.ndarray:
     array = _vector(archive, name)
     if array.size and array.dtype.kind not in "iu":
         raise ValueError(f"{name!r} holds {array.dtype} values. Save it as integers.")
     return array if array.dtype == np.int32 else array.astype(np.int64, copy=False)
 
 
-def _vector(archive: NpzFile, name: str) -> np.ndarray:
+def _vector(archive: Arrays, name: str) -> np.ndarray:
     if name not in archive:
         raise ValueError(f"the array {name!r} is missing. Save the file again with it.")
-    try:
-        array = np.atleast_1d(archive[name])
-    except ValueError as error:
-        raise ValueError(
-            f"{name!r} is damaged or holds pickled objects, which are never loaded. "
-            "Save it as plain numbers or text."
-        ) from error
+    array = np.atleast_1d(archive[name])
     if array.ndim != 1:
         raise ValueError(f"{name!r} has shape {array.shape}. Save it with one dimension.")
     return array

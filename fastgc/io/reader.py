@@ -68,7 +68,7 @@ def read(
         if given[name] is not None:
             given[name] = [given[name]] if isinstance(given[name], str) else list(given[name])
     options = Options(**given)
-    check_inputs(path, features, labels)
+    files = check_inputs(path, features, labels)
     graphs, features = _name_inputs(path, features)
     if _is_label_file(labels):
         options = replace(options, labels=Path(labels))
@@ -76,8 +76,14 @@ def read(
     from fastgc.graph import Graph
     from fastgc.io.assembly import assemble
 
-    contents = dict(vars(assemble(graphs, features, options)))
-    return Graph(contents.pop("relations"), **contents)
+    try:
+        contents = dict(vars(assemble(graphs, features, options)))
+        return Graph(contents.pop("relations"), **contents)
+    except MemoryError as error:
+        raise ValueError(
+            f"{', '.join(map(str, files)) or 'The input'} does not fit in memory ({error}). Check "
+            "the sizes that it declares, or stream a long edge list through `fastgc convert`."
+        ) from error
 
 
 def check_inputs(path: Any, features: Any = None, labels: Any = None) -> list[Path]:

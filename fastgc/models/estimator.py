@@ -110,11 +110,8 @@ class GraphClusterer(Parameters, ABC):
         if len(weights) == len(graph.relations) == 1:  # Its name depends on the input's form.
             weights = dict(zip(graph.relations, weights.values(), strict=True))
         with self._working_on(graph, list(weights), int(self.labels_.max()) + 1, 0) as problem:
-            problem = replace(
-                problem,
-                relations=[each.in_plain_units() for each in problem.relations],
-                features=graph.features if with_features else None,
-            )
+            problem = replace(problem, features=graph.features if with_features else None)
+            problem = problem.in_plain_units()
             shares = np.array([*weights.values()])
             return extend(problem, shares, problem.backend.tensor(new), known).cpu().numpy()
 

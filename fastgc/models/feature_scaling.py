@@ -1,5 +1,6 @@
 """Put features of any kind on a footing where a Euclidean distance means something."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -17,6 +18,7 @@ _OTHER_UNITS = 20.0
 _COUNTS_SHARE = 0.6
 _LEAST_WORDS = 32
 _WIDEST_BLOCK = 1024
+_MOST_EXPONENT = 90
 
 
 def scale_features(features: Matrix, ranks: Ranks = ALONE) -> Matrix:
@@ -37,6 +39,15 @@ def scale_features(features: Matrix, ranks: Ranks = ALONE) -> Matrix:
 
     _over_blocks(to_unit_rows, features)
     return lifted
+
+
+def within_range(features: Matrix, ranks: Ranks = ALONE) -> Matrix:
+    """The features or, if their sums or squares could overflow or vanish, a multiple of them."""
+    values = features if isinstance(features, np.ndarray) else features.data
+    tops = map_blocks(lambda rows: np.abs(values[rows]).max(initial=0), len(values), values.size)
+    exponent = math.frexp(ranks.max(float(max(tops))))[1]
+    excess = exponent - min(max(exponent, -_MOST_EXPONENT), _MOST_EXPONENT)
+    return features * 2.0**-excess if excess else features
 
 
 def like_words(features: Matrix, ranks: Ranks = ALONE) -> bool:

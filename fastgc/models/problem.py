@@ -1,12 +1,13 @@
 """The input of a method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fastgc.backends import Backend
 from fastgc.columns import Column
 from fastgc.matrices import Matrix
+from fastgc.models.feature_scaling import within_range
 from fastgc.relation import Relation
 
 _NODE_BYTES, _RELATION_BYTES, _ENTRY_BYTES = 32, 32, 24
@@ -31,6 +32,12 @@ class Problem:
     def n_rows(self) -> int:
         """The nodes that this rank holds."""
         return len(self.relations[0].diagonal)
+
+    def in_plain_units(self) -> "Problem":
+        """For a method that no unit matters to: with weights and features safe to compute with."""
+        relations, features = [each.in_plain_units() for each in self.relations], self.features
+        features = None if features is None else within_range(features, self.backend.ranks)
+        return replace(self, relations=relations, features=features)
 
     @property
     def fixed_bytes(self) -> int:

@@ -44,7 +44,7 @@ def _fullness(relation: Relation) -> float:
     """The share of pairs that are linked. Uneven weights count for less."""
     if not relation.n_edges:
         return 0.0
-    pairs = relation.n_nodes * (relation.n_nodes - 1)
+    relation, pairs = relation.in_plain_units(), relation.n_nodes * (relation.n_nodes - 1)
     return relation.total_weight**2 / relation.squared_weight / pairs
 
 

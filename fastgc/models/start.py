@@ -67,7 +67,8 @@ class Signal:
     def _rotate(self, rows: Dense) -> None:
         backend, size = self._backend, self._backend.ranks.total(rows.shape[0])
         scatter, axes = principal_axes(rows, rows.shape[1])
-        rank = max(1, int((scatter > _NEGLIGIBLE * scatter[0].clamp(min=1)).sum()))
+        rank = int((scatter > _NEGLIGIBLE * scatter[0].clamp(min=1)).sum())
+        self.is_flat, rank = not rank, max(rank, 1)
         self.variances: Tensor = scatter[:rank].clamp(min=_NEGLIGIBLE) / size
         """Of the columns, in float64."""
 

@@ -38,7 +38,7 @@ def checked_csr(backend: Backend, matrix: Any, name: str) -> Csr:
                 "Move them to one device."
             )
         return device_csr(backend, matrix, name)
-    checked = as_matrix(matrix, name)
+    checked = as_matrix(matrix, name, any_extent=True)
     if not sp.issparse(checked):
         raise TypeError(f"{name} must be a SciPy or torch sparse matrix. For a dense one, use @.")
     return to_csr(backend, checked)

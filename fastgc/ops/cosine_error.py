@@ -72,7 +72,7 @@ def _without_repeats(x: Any) -> Any:
     """Repeated entries add up before they are squared for a row's norm."""
     if isinstance(x, Tensor) and not x.is_cpu:
         return x.to_sparse_coo().coalesce()
-    merged = sp.csr_array(as_matrix(x, "x"), copy=True)
+    merged = sp.csr_array(as_matrix(x, "x", any_extent=True), copy=True)
     merged.sum_duplicates()
     return merged
 

@@ -97,7 +97,7 @@ class FastGC(GraphClusterer):
 
     def _cluster(self, problem: Problem) -> tuple[Tensor, Tensor]:
         depths = DEPTHS if self.depth is None else [check_positive(self.depth, "depth", True)]
-        problem = replace(problem, relations=[each.in_plain_units() for each in problem.relations])
+        problem = problem.in_plain_units()
         with progress_bar("FastGC", 2 * len(depths), self.verbose) as show:
             steps = count(1)
             run = partial(
@@ -114,7 +114,8 @@ class FastGC(GraphClusterer):
 
     def _describe(self, problem: Problem) -> None:
         self.n_clusters_ = count_clusters(problem.backend, self.labels_)
-        self.markers_ = find_markers(problem.features, self.labels_, problem.backend.ranks)
+        features = problem.in_plain_units().features
+        self.markers_ = find_markers(features, self.labels_, problem.backend.ranks)
         self.relation_weights_ = dict(zip(self.relations_, self._weights.tolist(), strict=True))
         self.relations_ = [name for name, weight in self.relation_weights_.items() if weight]
 

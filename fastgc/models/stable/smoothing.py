@@ -66,8 +66,10 @@ class Smoothing(NamedTuple):
 def choose_smoothing(problem: Problem, width: int, depth: float | None) -> Smoothing:
     """Try several kernels, each with and without whitening."""
     backend = problem.backend
-    problem = replace(problem, relations=[each.in_plain_units() for each in problem.relations])
+    problem = problem.in_plain_units()
     signal, weights = _weigh_relations(problem)
+    if problem.features is not None and signal.is_flat:
+        return choose_smoothing(replace(problem, features=None), width, depth)
     linked = weights * [each.n_edges > 0 for each in problem.relations]
     judge = Judge(problem, signal, linked)
     walk = start.mixed_filter(problem, "random_walk", "typical", weights)
