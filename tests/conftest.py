@@ -7,6 +7,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+import fastgc
+
 # The same examples on every run, and no deadline, because a first call may compile a kernel.
 settings.register_profile("quick", max_examples=20, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -57,3 +59,15 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the data sets in ../shared/data, beside the checkout")
     return folder
+
+
+@pytest.fixture(params=["SCGC", "BTGF", "FastGC"])
+def method(request):
+    return getattr(fastgc, request.param)
+
+
+@pytest.fixture
+def set_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)

@@ -28,6 +28,8 @@ def replacing(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iter
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+    except OSError as error:
+        raise OSError(f"{path} was not written ({error}). Check the disk's free space.") from error
     finally:
         draft.unlink(missing_ok=True)
 

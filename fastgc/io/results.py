@@ -103,10 +103,19 @@ def _write(
         if ending == ".npy":
             np.save(file, array, allow_pickle=False)
         elif ending in (".parquet", ".pq"):
-            _frame(_names(graph), columns).write_parquet(file)
+            _write_parquet(_frame(_names(graph), columns), file)
         else:
             separator = "\t" if ending == ".tsv" else ","
             _as_text(graph, columns).write_csv(file, separator=separator, quote_style="never")
+
+
+def _write_parquet(frame: "pl.DataFrame", file: Any) -> None:
+    import polars as pl
+
+    try:
+        frame.write_parquet(file)
+    except pl.exceptions.ComputeError as error:  # This is how Polars reports a full disk.
+        raise OSError(str(error)) from error
 
 
 def _frame(names: "pl.Series", columns: Mapping[str, Any]) -> "pl.DataFrame":

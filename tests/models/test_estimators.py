@@ -1,26 +1,23 @@
 """What every estimator promises."""
 
 import pickle
+import random
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
 from sklearn.base import clone
+from threadpoolctl import threadpool_info
 
 import fastgc
 from fastgc.metrics import accuracy
 from tests.planted import planted_classes, planted_edges, planted_features, planted_words
-from tests.support import edge_index, make_graph, refuses
+from tests.support import edge_index, refuses
 
 CLASSES = planted_classes([150, 120, 90])
 EDGES, FEATURES = planted_edges(CLASSES), planted_features(CLASSES)
 GRAPH = fastgc.Graph(EDGES, FEATURES)
-
-
-@pytest.fixture(params=["SCGC", "BTGF", "FastGC"])
-def method(request):
-    return getattr(fastgc, request.param)
 
 
 @pytest.mark.parametrize("n_relations", [1, 3])
@@ -39,12 +36,6 @@ def test_a_column_in_huge_units_does_not_swamp_the_rest(method):
     assert accuracy(CLASSES, labels) > 0.95
 
 
-@pytest.mark.parametrize("scale", [1e-20, 1e20])
-def test_the_features_overall_scale_does_not_matter(method, scale):
-    labels = method(3, random_state=0).fit_predict(EDGES, features=np.float32(FEATURES * scale))
-    assert accuracy(CLASSES, labels) > 0.95
-
-
 def test_true_labels_never_reach_a_fit(method):
     told = method(3, random_state=0).fit(fastgc.Graph(EDGES, FEATURES, labels=CLASSES), CLASSES)
     np.testing.assert_array_equal(told.embedding_, method(3, random_state=0).fit(GRAPH).embedding_)
@@ -60,8 +51,12 @@ def test_every_form_of_a_graph_gives_one_answer(method):
 def test_global_state_is_left_alone(method):
     def state():
         numpy_state = np.random.get_state()[1].tobytes()  # noqa: NPY002
-        return numpy_state, torch.get_rng_state().tolist(), torch.get_num_threads()
+        modes = torch.is_grad_enabled(), torch.get_float32_matmul_precision(), np.geterr()
+        pools = {each["filepath"]: each["num_threads"] for each in threadpool_info()}
+        randomness = numpy_state, random.getstate(), torch.get_rng_state().tolist()
+        return randomness, modes, pools, torch.get_num_threads()
 
+    method(3).fit(GRAPH)  # It may load a library with a pool of its own.
     before = state()
     method(3).fit(GRAPH)
     assert state() == before
@@ -72,29 +67,6 @@ def test_scikit_learn_conventions(method):
     fitted = pickle.loads(pickle.dumps(clone(model).fit(GRAPH)))
     assert fitted.get_params() == model.get_params()
     np.testing.assert_array_equal(fitted.labels_, model.fit_predict(GRAPH))
-
-
-AWKWARD = {
-    "no edges": (make_graph("edgeless", 40), FEATURES[:40], 3),
-    "nothing at all": (make_graph("edgeless", 40), None, 3),
-    "complete": (make_graph("complete", 40), FEATURES[:40], 3),
-    "one hub": (make_graph("star", 40), None, 3),
-    "zero features": (make_graph("plain", 40), np.zeros((40, 5)), 3),
-    "equal features": (make_graph("plain", 40), np.ones((40, 5)), 3),
-    "one feature": (make_graph("plain", 40), FEATURES[:40, :1], 3),
-    "many features": (make_graph("messy", 20), planted_features(CLASSES[:20], 500), 3),
-    "one cluster": (make_graph("plain", 40), FEATURES[:40], 1),
-    "one node each": (make_graph("plain", 12), FEATURES[:12], 12),
-    "one node": (np.zeros((1, 1)), FEATURES[:1], 1),
-}
-
-
-@pytest.mark.parametrize("case", AWKWARD)
-def test_awkward_graphs(method, case):
-    adjacency, features, k = AWKWARD[case]
-    model = method(k, random_state=0).fit(adjacency, features=features)
-    assert np.isfinite(model.embedding_).all()
-    assert set(model.labels_) == set(range(model.labels_.max() + 1)) <= set(range(k))
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import fastgc
 from tests.support import (
@@ -83,6 +85,15 @@ def test_values_and_gradients(ops, dtype, call):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_memory_layouts(ops, call, layout):
     inputs = [LAYOUTS[layout](each.detach()).requires_grad_() for each in call.leaves(ops)]
+    call.check(ops, inputs=inputs)
+
+
+@pytest.mark.parametrize("name", sample_calls())
+@settings(max_examples=5)
+@given(n=st.integers(6, 70), d=st.integers(3, 40), data=st.data())
+def test_random_shapes_and_layouts(ops, name, n, d, data):
+    call, layouts = sample_calls(n, d)[name], st.sampled_from(list(LAYOUTS))
+    inputs = [LAYOUTS[data.draw(layouts)](x.detach()).requires_grad_() for x in call.leaves(ops)]
     call.check(ops, inputs=inputs)
 
 
@@ -164,6 +175,55 @@ def test_without_gradients(ops, call, mode):
         value = call.run(ops)
     assert not value.requires_grad
     assert_close(value, call.expected()[0])
+
+
+# cluster_kl holds its target P fixed, which finite differences cannot do.
+@pytest.mark.parametrize("name", [name for name in sample_calls() if name != "cluster_kl"])
+def test_gradcheck(ops, name):
+    call = sample_calls(7, 3, 2)[name]
+    assert torch.autograd.gradcheck(
+        lambda *inputs: call.run(ops, inputs), call.leaves(ops), fast_mode=True
+    )
+
+
+@calls_of()
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_a_value_that_is_not_finite_is_never_lost(ops, dtype, call, value):
+    """Operations do not search their tensors. As in torch, it shows in the result."""
+    for place in range(len(call.inputs)):
+        inputs = call.leaves(ops, dtype)
+        inputs[place].detach().view(-1)[-2] = value
+        if call.operation == "learned_filter":
+            with refuses("not finite"):
+                call.run(ops, inputs)
+        else:
+            assert not all(each.isfinite().all() for each in call.outcome(ops, inputs))
+
+
+@calls_of()
+def test_under_autocast_half_inputs_are_computed_in_float32(ops, call):
+    halves = call.leaves(ops, torch.bfloat16)
+    with torch.autocast(ops.device):
+        actual = call.outcome(ops, halves)
+    value, *gradients = call.outcome(ops, [x.detach().float().requires_grad_() for x in halves])
+    assert_identical(actual, [value, *(each.bfloat16() for each in gradients)])
+
+
+@calls_of()
+def test_inside_torch_compile(ops, call):
+    def shifted(*inputs):
+        return call.run(ops, [each + 1 for each in inputs]) * 2
+
+    torch.compiler.reset()
+    inputs, compiled = call.leaves(ops), torch.compile(shifted, backend="aot_eager")
+    assert_identical(*(with_gradients(each(*inputs), inputs) for each in (compiled, shifted)))
+
+
+@calls_of(*OF_SEVERAL_TENSORS)
+def test_tensors_on_different_devices_are_refused(ops, call):
+    *others, last = call.leaves(ops)
+    with refuses("one device"):
+        call.run(ops, [*others, last.to("meta")])
 
 
 @calls_of(*LINEAR)

@@ -136,3 +136,14 @@ def test_bad_options(ops, options, cause):
 def test_mismatched_views(ops, shape):
     with refuses("z2"):
         ops.neighbor_loss(*ops.randn((9, 3), shape), make_graph("plain", 9))
+
+
+@pytest.mark.big
+def test_the_factored_loss_does_not_cancel_at_a_million_nodes(ops):
+    """The views are equal unit rows and the graph is a ring, so the loss has a closed form."""
+    n, nodes = 1_000_000, torch.arange(1_000_000)
+    ring = ops.place(torch.stack([nodes, nodes.roll(1)]))
+    z = ops.place(torch.full((n, 3), 3**-0.5))
+    similarity = z[0].double().square().sum().item()
+    exact = (n * n * similarity**2 - 2 * 3 * n * similarity + 3 * n) / n**2
+    assert ops.neighbor_loss(z, z, ring).item() == pytest.approx(exact, rel=1e-5)

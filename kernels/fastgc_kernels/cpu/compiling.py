@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any
 
 import numba
+from numba.core.caching import NullCache
 from numba.core.ccallback import CFunc
 
 # Kernels allocate nothing, so they need no reference counts, and only native code calls them.
@@ -40,7 +41,11 @@ def compile_native(function: Any, signature: tuple[Any, ...]) -> int:
 def _load_or_compile(owner: Any, *arguments: Any) -> None:
     with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process.
         owner.enable_caching()
-    owner.compile(*arguments)
+    try:
+        owner.compile(*arguments)
+    except OSError:  # A full disk, or a cache that belongs to another user.
+        owner._cache = NullCache()
+        owner.compile(*arguments)
     _owners.append(owner)
 
 
