@@ -12,12 +12,10 @@ from fastgc.models import large
 from fastgc.models.column_balance import balance_columns
 from fastgc.models.feature_scaling import like_words
 from fastgc.models.problem import Problem
-from fastgc.operators import Dense, Operator, Polynomial, Product, Sum, as_operator, graph_filter
+from fastgc.operators import Dense, Operator, Product, Sum, as_operator, graph_filter
 from fastgc.ops._rows import center
 from fastgc.ranks import ALONE
 
-STEPS = 16
-FADE = 0.85
 _COMPONENTS = 128
 _POWER_ITERATIONS = 3
 _NEGLIGIBLE = 1e-6
@@ -88,17 +86,6 @@ def mixed_filter(
     used = [relation for relation, share in zip(problem.relations, shares, strict=True) if share]
     hops = [graph_filter(problem.backend, relation, name, loops) for relation in used]
     return Sum(*hops, weights=(shares[shares > 0] / shares.sum()).tolist())
-
-
-def diffuse(problem: Problem, steps: int) -> Dense:
-    """Centred unit rows of Σ 0.85ᵗPᵗF for t up to `steps`: the signal F under the random walk P."""
-    walk = mixed_filter(problem, "random_walk", "typical")
-    smooth = Polynomial(walk, [FADE**step for step in range(steps + 1)])
-    backend, x = problem.backend, Signal(problem).matrix
-    for columns, slab in large.slabs(backend, x):
-        large.put_slab(x, columns, smooth @ slab)
-    backend.free_buffers()
-    return centered_unit_rows(backend, x, overwrite=True)
 
 
 def principal_axes(x: Dense, count: int) -> tuple[Tensor, Tensor]:

@@ -58,11 +58,11 @@ def test_a_sample_finds_what_the_whole_graph_does(adjacency, features, n_cluster
 
 
 @pytest.mark.parametrize("features", [FEATURES, planted_words(CLASSES).toarray()[:, :90], None])
-def test_blocks_and_slabs_give_the_same_smoothing(features, monkeypatch):
+def test_blocks_and_slabs_give_the_same_signal(features, monkeypatch):
     problem = make_problem(features=features)
-    whole = start.diffuse(problem, 3).matrix
+    whole = start.Signal(problem).matrix
     treat_as_large(monkeypatch)
-    cut = start.diffuse(problem, 3).matrix
+    cut = start.Signal(problem).matrix
     torch.testing.assert_close(cut @ cut[:50].T, whole @ whole[:50].T, atol=1e-3, rtol=0)
 
 
