@@ -26,7 +26,8 @@ _ROW_COST = 4
 _NARROW_BYTES = 32
 _WIDE_BYTES = 2 * REGISTER_BYTES
 """Only halves wider than this ever take several panels."""
-_LOOK_AHEAD = 12
+_LOOK_AHEAD_BYTES = 3072
+"""Of half panels. A narrow one is added so quickly that it must be asked for far ahead."""
 _CACHED_BYTES = 2 << 20
 _TRUSTED, _UNCHECKED = Constant(0), Constant(1)
 
@@ -152,11 +153,12 @@ def _spmm(
     if unchecked and not _are_sound(indptr, indices, first, last, x.shape[0]):
         raise IndexError
     half, final = width(zero), indptr[last] - 1
+    distance = _LOOK_AHEAD_BYTES // max(vector_bytes(zero), _NARROW_BYTES)
     n_panels = (columns + 2 * half - 1) // (2 * half) if vector_bytes(zero) > _WIDE_BYTES else 1
 
     def add(place: int, left: int, right: int, head: Lanes, tail: Lanes) -> tuple[Lanes, Lanes]:
         if look_ahead:
-            coming = item(indices, min(place + _LOOK_AHEAD, final))
+            coming = item(indices, min(place + distance, final))
             prefetch(zero, x, coming, left)
             if half > 1:
                 prefetch(zero, x, coming, right)
