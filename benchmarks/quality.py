@@ -47,6 +47,8 @@ METHODS: dict[str, Method] = {
     "ms2cag": ms2cag,
 }
 ABLATIONS: dict[str, Method] = {
+    "scgc-untrained": partial(ours, "SCGC", epochs=0),
+    "btgf-untrained": partial(ours, "BTGF", epochs=0),
     "one-depth": partial(ours, "FastGC", depth=4),
     "no-whitening": without(candidates, _WHITENING=0.0),
     "no-merging": without(candidates, _PIECES=(1, 1)),
