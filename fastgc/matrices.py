@@ -31,8 +31,10 @@ def as_numbers(value: Any, name: str) -> np.ndarray:
         value = value.detach().cpu()
         value = value.float() if value.dtype == torch.bfloat16 else value
     array = np.asarray(value)
-    if array.dtype == object and all(
-        getattr(each, "kind", "O") in "biuf" for each in getattr(value, "dtypes", "O")
+    if (
+        array.dtype == object
+        and array.ndim == 2
+        and all(getattr(each, "kind", "O") in "biuf" for each in getattr(value, "dtypes", "O"))
     ):
         array = value.to_numpy(float, na_value=np.nan)  # A pandas frame of mixed numeric columns.
     if array.dtype.kind not in "biuf":

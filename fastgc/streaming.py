@@ -82,6 +82,7 @@ def streamed_spmm(
 def _even_blocks(indptr: Tensor, row_bytes: int) -> Iterator[slice]:
     """Blocks of rows, of a bounded size in their entries and in their dense rows."""
     n_rows = len(indptr) - 1
-    by_entries = torch.searchsorted(indptr, torch.arange(0, int(indptr[-1]) + 1, _BLOCK_BYTES // 8))
+    goals = torch.arange(0, int(indptr[-1]) + 1, _BLOCK_BYTES // 8, device=indptr.device)
+    by_entries = torch.searchsorted(indptr, goals)
     cuts = {n_rows, *by_entries.tolist(), *range(0, n_rows, max(1, _BLOCK_BYTES // row_bytes))}
     return (slice(*ends) for ends in pairwise(sorted(cuts)))

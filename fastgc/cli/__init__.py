@@ -3,6 +3,7 @@
 No module here imports a numerical library at the top, so that help and usage errors are instant.
 """
 
+import signal
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -32,6 +33,9 @@ class _Commands(click.Group):
         except click.UsageError as error:
             command = (error.ctx or ctx).command_path
             _fail(f"{error.format_message()} See '{command} --help'.", error.exit_code)
+        except KeyboardInterrupt as stop:
+            click.echo(" ".join(["\nStopped.", *getattr(stop, "__notes__", [])]), err=True)
+            raise click.exceptions.Exit(128 + signal.SIGINT) from None
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has gone.
         except (ValueError, TypeError, OSError, ModuleNotFoundError) as error:

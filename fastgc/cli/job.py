@@ -1,6 +1,5 @@
 """One clustering run: load a graph, and fit the method that the options ask for."""
 
-import signal
 import time
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -73,12 +72,8 @@ class Job(FromOptions):
         started = time.perf_counter()
         run = self.prepare(source)
         loaded = time.perf_counter()
-        try:
-            with compile_notice(self.quiet):
-                run.model.fit(run.graph)
-        except KeyboardInterrupt as stop:
-            click.echo(" ".join(["\nStopped.", *getattr(stop, "__notes__", [])]), err=True)
-            raise click.exceptions.Exit(128 + signal.SIGINT) from None
+        with compile_notice(self.quiet):
+            run.model.fit(run.graph)
         fitting, loading = time.perf_counter() - loaded, loaded - started
         run.rows.append(("Time", f"{fitting:.2f} s to fit, {loading:.2f} s to start and read"))
         return run

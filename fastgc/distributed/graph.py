@@ -52,7 +52,9 @@ class SplitGraph(Graph):
             if to is not None and to not in range(self._ranks.count):
                 raise ValueError(f"to must be a rank below {self._ranks.count}, not {to!r}.")
             self._ranks.check_alike(f"{own.dtype} {own.shape[1:]} to {to}", "kind of values")
-            return self._ranks.join(own, to)
+            # As bytes, since gloo lacks some types of integer.
+            rows = np.ascontiguousarray(own).reshape(size, -1).view(np.uint8)
+            return self._ranks.join(rows, to).view(own.dtype).reshape(-1, *own.shape[1:])
 
     def __repr__(self) -> str:
         held = f"rank {self.rank} holds {self.rows.start:,} to {self.rows.stop - 1:,}"

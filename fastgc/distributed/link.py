@@ -53,7 +53,7 @@ class Link:
         try:
             yield
             if self._depth == 1:  # So that all ranks finish, or none.
-                self.call(dist.all_reduce, torch.zeros(1))
+                self.call(dist.all_reduce, torch.zeros(1, device="cpu"))
         except BaseException as error:
             if self._group is not None:
                 self._report(error)

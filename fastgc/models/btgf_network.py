@@ -220,7 +220,7 @@ class BTGFNetwork(Network):
             loss = sum(add_squared_gap(backend, z, own, slope) for _, own, _, (z, slope) in parts)
             if weight != 1:
                 block.slope.mul_(weight)
-            return torch.as_tensor(loss * weight)
+            return torch.as_tensor(loss * weight, device=backend.device)
         weight *= per_node
         for name, own, sums, (z, slope) in parts:
             pull = backend.empty(*own.shape) if name in self.gradients else None

@@ -98,7 +98,9 @@ class RunFile:
     def _check(self, theirs: dict[str, Any]) -> None:
         ours, path = self._identity, self._path
         if theirs["graph"] != ours["graph"]:
-            raise ValueError(f"{path} is the checkpoint of another graph. {_REMEDY}")
+            raise ValueError(
+                f"{path} is the checkpoint of another graph, or another number of ranks. {_REMEDY}"
+            )
         for name, value in ours["settings"].items():
             if (stored := theirs["settings"].get(name)) != value:
                 raise ValueError(

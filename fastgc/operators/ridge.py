@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from fastgc.operators.base import Dense, Operator
@@ -41,7 +40,7 @@ class Ridge(Operator):
 
     def condition(self) -> float:
         """An estimate of the system's condition number, by a few steps of inverse iteration."""
-        probe = torch.arange(len(self._factor)).to(self._factor).square().cos()[:, None]
+        probe = self._factor.new_ones(len(self._factor)).cumsum(0).sub(1).square().cos()[:, None]
         for _ in range(3):
             probe = self._solve(probe / probe.norm())
         return float(self._largest * probe.norm())

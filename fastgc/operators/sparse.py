@@ -96,6 +96,9 @@ class Sparse(Operator):
 
     def _squared_row_norms(self) -> Tensor:
         """Right only if no entry is repeated."""
-        wide, values = self.backend.in_float64(), torch.as_tensor(self.csr.values)
+        wide, values = (
+            self.backend.in_float64(),
+            torch.as_tensor(self.csr.values, device=self.backend.device),
+        )
         squares = Sparse(wide, self.csr._replace(values=values.double().square()))
         return (squares @ wide.empty(self.shape[1], 1).fill_(1))[:, 0]

@@ -189,7 +189,10 @@ def on_rank(folder, whole, rank, count):
         found[name] = fit(name, graphs)
     found["figures"] = [measure(graphs[name]) for name in ("numbers", "words")]
     found["sizes"], found["rows"] = sizes(graph), graph.rows
-    found["gathered"] = graph.gather(NUMBERS[graph.rows]), graph.gather(CLASSES[graph.rows], to=1)
+    found["gathered"] = (
+        graph.gather(NUMBERS[graph.rows]),
+        graph.gather(CLASSES[graph.rows].astype(np.uint16), to=1),
+    )
     if count == 2:
         found["refusals"] = {name: outcome(each) for name, each in refusals(folder, graphs).items()}
         found["resumed"] = resume(graphs["words"], folder / "checkpoint.npz")

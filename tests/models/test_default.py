@@ -121,7 +121,7 @@ def test_noise_is_reported_as_having_no_structure(kind, k, seed):
 
 
 @pytest.mark.parametrize("view", ["edges", "features", "both"])
-@pytest.mark.parametrize("k", [2, 5, 11])
+@pytest.mark.parametrize("k", [2, 5, 11, 13])
 def test_auto_finds_the_number_of_clusters(k, view):
     classes = planted_classes([150] * k)
     edges = planted_edges(classes, 14, 0 if view == "features" else 0.8)

@@ -116,3 +116,18 @@ def test_new_nodes_of_a_large_graph(monkeypatch):
     assert np.linalg.norm(extended[1800:] - embedding[1800:]) < 0.2 * np.linalg.norm(
         embedding[1800:]
     )
+
+
+def test_another_default_device_does_not_reach_a_large_fit(method, monkeypatch):
+    treat_as_large(monkeypatch)
+    with torch.device("meta"):
+        labels = method(4, random_state=0, device="cpu").fit_predict(EDGES, features=FEATURES)
+    assert nmi(CLASSES, labels) > 0.9
+
+
+def test_a_depth_whose_first_share_underflows(monkeypatch):
+    problem = make_problem()
+    walk, x = start.mixed_filter(problem, "random_walk", "typical"), torch.ones(len(CLASSES), 2)
+    monkeypatch.setattr(problem.backend, "empty", lambda *shape: torch.full(shape, torch.nan))
+    (smoothed,) = heat.heat(walk, x, [800.0], None, torch.ones(2))
+    assert ((smoothed > 0.95) & (smoothed < 1)).all()

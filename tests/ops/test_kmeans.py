@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastgc
+from fastgc.backends import choose_backend
+from fastgc.ops.kmeans import KMeans, draw_fractions
 from fastgc_kernels import reference
 from tests.support import (
     SHAPES,
@@ -98,6 +100,21 @@ def test_seeding_finds_small_distant_clusters(ops):
     for seed in range(5):
         result = ops.kmeans(x, 4, n_init=1, max_iter=1, random_state=seed)
         assert sorted(result.labels.bincount().tolist()) == [1, 1, 1, 200]
+
+
+@pytest.mark.sampled
+def test_seeding_is_greedy_kmeans_plus_plus(ops):
+    (x,), rng = ops.randn((150, 5)), np.random.default_rng(0)
+    backend = choose_backend(ops.name, x.device, x.dtype)
+    fractions = draw_fractions(backend, rng, 2, 6)
+    squares = torch.cdist(x, x).square().cpu()
+    for found, steps in zip(KMeans(backend, x).seed(fractions), fractions.cpu(), strict=True):
+        chosen = [int(steps[0, 0] * len(x))]
+        for tries in steps[1:]:
+            closest = squares[chosen].amin(0)
+            drawn = torch.searchsorted(closest.cumsum(0), tries * closest.sum(), right=True)
+            chosen.append(int(drawn[squares[drawn].minimum(closest).sum(1).argmin()]))
+        assert torch.equal(found, x[chosen])
 
 
 def test_restarts_lower_the_inertia(ops):

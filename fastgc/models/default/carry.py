@@ -1,7 +1,6 @@
 """Carry a vote that was taken on a sample over to all nodes."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from fastgc.backends import Backend
@@ -75,5 +74,5 @@ def _prototypes(
 
 def _sums(backend: Backend, x: Tensor, groups: Tensor, count: int) -> Tensor:
     """On the CPU, where the order of the additions is fixed."""
-    sums = torch.zeros(count, x.shape[1], dtype=x.dtype).index_add_(0, groups.cpu(), x.cpu())
+    sums = x.new_zeros(count, x.shape[1], device="cpu").index_add_(0, groups.cpu(), x.cpu())
     return sums.to(backend.device)

@@ -97,16 +97,24 @@ def _settle(evidence: Evidence, members: Tensor) -> Tensor:
 def _score_each_k(
     problem: Problem, evidence: Evidence, projections: list[Projection]
 ) -> dict[int, float]:
-    """Score a few candidates for a growing k, until the score has stopped rising."""
-    scores: dict[int, float] = {}
-    k, since_best = 2, 0
-    while k <= problem.n_clusters and since_best < _PATIENCE:
+    """Score a growing k until the score has stopped rising, then the gaps beside the best."""
+
+    def score(k: int) -> float:
         tried = (propose(evidence, each, k, problem.generator) for each in projections)
         candidates = judge(evidence, list(chain.from_iterable(tried)), k)
-        scores[k] = _score_of_k(evidence, *_vote(evidence, candidates, k))
-        since_best = 0 if scores[k] == max(scores.values()) else since_best + 1
+        return _score_of_k(evidence, *_vote(evidence, candidates, k))
+
+    scores: dict[int, float] = {}
+    k, best, since_best = 2, 2, 0
+    while k <= problem.n_clusters and since_best < _PATIENCE:
+        scores[k] = score(k)
+        best, since_best = (k, 0) if scores[k] >= scores[best] else (best, since_best + 1)
         k += 1 + k // 12
-    return scores
+    for step in -1, 1:
+        k = best + step
+        while 2 <= k <= problem.n_clusters and k not in scores:
+            scores[k], k = score(k), k + step
+    return dict(sorted(scores.items()))
 
 
 def _score_of_k(evidence: Evidence, best: Candidate, votes: Tensor) -> float:

@@ -32,7 +32,7 @@ def heat(
             rows = hop if nodes is None else backend.ranks.take(hop, nodes)
             rows = rows[:, : len(scale[columns])]
             for whole, share in zip(sums, shares, strict=True):
-                if share:
+                if share or not step:
                     total = whole[:, columns]
                     backend.kernels.combine(rows, total, share, total if step else None)
     backend.free_buffers()

@@ -100,7 +100,7 @@ class Selection:
     def state(self) -> dict[str, Tensor]:
         epoch, (score, centers, labels), weights = self._best
         labels = self._judge.backend.ranks.join(labels)
-        numbers = torch.tensor([epoch, score], dtype=torch.float64)
+        numbers = torch.tensor([epoch, score], dtype=torch.float64, device="cpu")
         return {"best": numbers, "centers": centers, "labels": labels, "best_weights": weights}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:

@@ -33,3 +33,12 @@ def test_a_union_of_cliques_is_applied_through_its_groups():
         relation_of("cliques"),
     )
     assert graph_filter(backend, relation, "normalized").cost < len(relation.indices)
+
+
+@pytest.mark.parametrize("own", [(0, 1), (3, 4), (7, 8)], ids=["before", "between", "after"])
+def test_one_different_neighbour_tells_colliding_rows_apart(monkeypatch, own):
+    """Nodes 2 and 6 are linked, share node 5, and each have one neighbour of their own."""
+    graph = fastgc.Graph.from_edges([2, 2, 6, 2, 6], [6, 5, 5, *own], n_nodes=9)
+    relation, hashes = graph.relations["edges"], np.array([0, 1, 2, 3, 4, 5, 2, 7, 8])
+    monkeypatch.setattr(module, "hash_rows", lambda *_: hashes)
+    assert module.equal_rows(relation.indptr, relation.indices).tolist() == list(range(9))
