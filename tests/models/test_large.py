@@ -9,7 +9,7 @@ import fastgc
 from fastgc.backends import choose_backend
 from fastgc.metrics import nmi
 from fastgc.models import large, start
-from fastgc.models.default import heat, sample
+from fastgc.models.default import ensemble, heat, sample
 from fastgc.models.problem import Problem
 from fastgc.operators import Hop
 from fastgc.relation import Relation, two_mode
@@ -131,3 +131,15 @@ def test_a_depth_whose_first_share_underflows(monkeypatch):
     monkeypatch.setattr(problem.backend, "empty", lambda *shape: torch.full(shape, torch.nan))
     (smoothed,) = heat.heat(walk, x, [800.0], None, torch.ones(2))
     assert ((smoothed > 0.95) & (smoothed < 1)).all()
+
+
+def test_an_outvoted_favourite_does_not_carry_the_vote(monkeypatch):
+    def favouring_the_first(*arguments):
+        first, *others = judge(*arguments)
+        return [first._replace(score=1.01 * max(each.score for each in others)), *others]
+
+    judge = ensemble.judge
+    monkeypatch.setattr(ensemble, "judge", favouring_the_first)
+    treat_as_large(monkeypatch)
+    features = planted_features(CLASSES, signal=0.25)
+    assert fastgc.FastGC(4, random_state=0).fit(EDGES, features=features).depth_ > 1

@@ -64,9 +64,13 @@ def run_ensemble(
     for projection in projections:
         proposals += propose(evidence, projection, k, problem.generator)
         advance()
-    best, votes = _vote(evidence, judge(evidence, proposals, k), k)
+    candidates = list(judge(evidence, proposals, k))
+    best, votes = _vote(evidence, candidates, k)
     scores = scores or {k: _score_of_k(evidence, best, votes)}
-    del few, projections, proposals
+    if nodes is not None:  # Its embedding has to carry the vote, which may have gone against it.
+        voted = votes.argmax(1)
+        best = max(candidates, key=lambda each: _match(evidence.backend, each.labels, voted, k)[1])
+    del few, projections, proposals, candidates
     if nodes is None:
         embedding, voters = (
             best.projection.embedding(backend, k),
@@ -143,11 +147,16 @@ def _count_votes(backend: Backend, ranked: list[Candidate], k: int, sharpness: f
     scores = np.array([each.score for each in ranked]) + 1e-9
     weights = np.arange(len(ranked), 0, -1) * (scores / scores[0]) ** sharpness
     for candidate, weight in zip(ranked, weights / weights.sum(), strict=True):
-        overlaps = backend.ranks.sum((candidate.labels * k + best).bincount(minlength=k * k))
-        matches = linear_sum_assignment(overlaps.view(k, k).cpu(), maximize=True)[1]
-        chosen = backend.tensor(matches)[candidate.labels, None]
+        chosen = _match(backend, candidate.labels, best, k)[0][candidate.labels, None]
         votes.scatter_(1, chosen, votes.gather(1, chosen) + weight)
     return votes
+
+
+def _match(backend: Backend, labels: Tensor, others: Tensor, k: int) -> tuple[Tensor, int]:
+    """Each cluster's counterpart among the others, and the number of nodes that then agree."""
+    overlaps = backend.ranks.sum((labels * k + others).bincount(minlength=k * k)).view(k, k).cpu()
+    pairs = linear_sum_assignment(overlaps, maximize=True)
+    return backend.tensor(pairs[1]), int(overlaps.numpy()[pairs].sum())
 
 
 def _ranked(candidates: list[Candidate]) -> list[Candidate]:
