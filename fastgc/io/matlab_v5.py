@@ -15,7 +15,7 @@ _COMPLEX_FLAG = 0x800
 
 
 def load_v5(file: IO[bytes]) -> dict[str, Any]:
-    header, variables = file.read(_HEADER_BYTES), {}
+    header, variables = file.read(_HEADER_BYTES), dict[str, Any]()
     tag = struct.Struct("<II" if header.endswith(b"IM") else ">II")
     while start := file.read(tag.size):
         kind, size = tag.unpack(start)
