@@ -126,7 +126,9 @@ def _score_of_k(evidence: Evidence, best: Candidate, votes: Tensor) -> float:
     if evidence.neighbors is None:  # With no second opinion, look for the elbow.
         return evidence.explained(votes) / max(votes.shape[1] - 1, 1) ** _ELBOW
     members = one_hot(evidence.backend, best.labels, votes.shape[1])
-    return best.excess * Agreement.of(cross_table(evidence.backend, votes, members)).kappa
+    table = cross_table(evidence.backend, votes, members)
+    # Given too many clusters, refinement can empty the spare ones, and so score as the right k.
+    return best.excess * Agreement.of(table).kappa * float(table.any(0).mean())
 
 
 def _vote(evidence: Evidence, candidates: Iterable[Candidate], k: int) -> tuple[Candidate, Tensor]:
