@@ -90,3 +90,10 @@ def test_a_directed_cycle_is_not_taken_for_symmetric():
 def test_repeats_that_overflow_are_refused():
     with refuses("add up to inf"):
         Relation.from_matrix(sp.coo_array((np.float32([3e38, 3e38]), ([0, 0], [1, 1])), (2, 2)))
+
+
+def test_a_symmetric_matrix_is_recognised_and_so_not_mirrored():
+    upper = sp.eye_array(5, k=1, format="csr")
+    for matrix, is_symmetric in (upper, False), (upper + upper.T, True):
+        rows = undirected.Rows(matrix.indptr.astype(np.int64), matrix.indices, None)
+        assert undirected.survey(rows).is_symmetric == is_symmetric
