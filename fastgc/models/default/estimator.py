@@ -16,6 +16,7 @@ from fastgc.models.default.ensemble import DEPTHS, Clustering, run_ensemble
 from fastgc.models.default.evidence import count_clusters, one_hot
 from fastgc.models.default.markers import find_markers
 from fastgc.models.estimator import GraphClusterer
+from fastgc.models.feature_scaling import within_range
 from fastgc.models.problem import Problem
 from fastgc.models.start import Signal
 from fastgc.progress import progress_bar
@@ -114,8 +115,9 @@ class FastGC(GraphClusterer):
 
     def _describe(self, problem: Problem) -> None:
         self.n_clusters_ = count_clusters(problem.backend, self.labels_)
-        features = problem.in_plain_units().features
-        self.markers_ = find_markers(features, self.labels_, problem.backend.ranks)
+        ranks = problem.backend.ranks
+        features = None if problem.features is None else within_range(problem.features, ranks)
+        self.markers_ = find_markers(features, self.labels_, ranks)
         self.relation_weights_ = dict(zip(self.relations_, self._weights.tolist(), strict=True))
         self.relations_ = [name for name, weight in self.relation_weights_.items() if weight]
 
